@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# 'make help' lists the targets. Everything that is built goes under build/.
+
+BUILD := build
+CXXFLAGS ?= -O2 -g
+override CXXFLAGS += -std=c++20 -Wall -Wextra
+PREFIX ?= /usr
+
+# KERNEL names a guest kernel from the cache, and makes warnings errors.
+ifdef KERNEL
+KERNEL_HOME := $(shell scripts/kernel '$(KERNEL)')
+$(if $(KERNEL_HOME),,$(error cannot provide the $(KERNEL) kernel))
+override KVER := $(file <$(KERNEL_HOME)/release)
+override KDIR := $(KERNEL_HOME)/build
+KBUILD_ARGS += W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= SLUICE_KUNIT=1
+else
+KVER ?= $(shell uname -r)
+KDIR ?= /lib/modules/$(KVER)/build
+endif
+MODULE_DIR := $(abspath $(BUILD))/$(KVER)
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+# Fragments append to USER_TARGETS, TEST_TARGETS, INSTALL_TARGETS,
+# MODULE_PREREQS and KBUILD_ARGS.
+include $(wildcard drivers/*/*/*.mk providers/*/*.mk tools/*/*.mk tests/*/*.mk)
+
+.PHONY: all modules module-sources user test-programs install install-modules uninstall \
+	test test-all lint demo shell bench clean help
+
+all: modules user ## Build the modules and the provider [KVER=release]
+
+user: $(USER_TARGETS)
+
+test-programs: user $(TEST_TARGETS)
+
+# kbuild writes beside its sources, so each kernel gets a tree of links to them.
+module-sources:
+	@test -f '$(KDIR)/Makefile' || { \
+		echo "There are no headers for Linux $(KVER) in $(KDIR)."; \
+		echo "Install linux-headers-$(KVER), name another KVER, or try 'make demo'."; \
+		exit 1; } >&2
+	@mkdir -p '$(MODULE_DIR)/tests'
+	@find '$(MODULE_DIR)' -xtype l -delete
+	@cp -rsn $(abspath $(wildcard Kbuild drivers include)) '$(MODULE_DIR)'
+	@test ! -d tests/kunit || cp -rsn $(abspath tests/kunit) '$(MODULE_DIR)/tests'
+
+modules: module-sources $(MODULE_PREREQS)
+	flock '$(MODULE_DIR)' $(MAKE) -C '$(KDIR)' M='$(MODULE_DIR)' $(KBUILD_ARGS) modules
+
+install: install-modules $(INSTALL_TARGETS) ## Install them [KVER=release] [DESTDIR=folder]
+
+install-modules: modules
+	sed 's/\.k\?o$$/.ko/' '$(MODULE_DIR)/modules.order' | \
+		xargs -d '\n' install -D -m 644 -t '$(DESTDIR)/lib/modules/$(KVER)/updates'
+	$(if $(DESTDIR),,depmod '$(KVER)')
+
+# What to remove is learnt by installing into an empty folder.
+uninstall: ## Undo 'make install' [KVER=release] [DESTDIR=folder]
+	@rm -rf $(BUILD)/installed
+	@$(MAKE) -s install DESTDIR='$(abspath $(BUILD))/installed'
+	cd $(BUILD)/installed && find . ! -type d -printf '%P\0' | xargs -0 -I{} rm -f '$(DESTDIR)/{}'
+	@rm -rf $(BUILD)/installed
+	$(if $(DESTDIR),,depmod '$(KVER)')
+
+demo: ## Run verified NVMe over Fabrics on sluice in a guest
+	@scripts/demo
+
+shell: ## Open a shell in a guest that has the device sluice0 [GUEST='options']
+	@scripts/guest $(GUEST)
+
+# Patterns and names reach the scripts through the environment, as text.
+test: ## Run the linters and the tests [T=pattern]
+	@scripts/run-tests -- "$$T"
+
+test-all: ## The same, and the slow tests [T=pattern]
+	@scripts/run-tests --slow -- "$$T"
+
+lint: ## Run the linters and type checkers [FILES='file...']
+	@scripts/lint $$FILES
+
+bench: ## Measure sluice beside its peers [ROWS=pattern] [PEERS=a,b] [RUNS=n] [NATIVE=1]
+	@scripts/run-bench --rows "$$ROWS" --peers "$$PEERS" $${RUNS:+--runs "$$RUNS"} $(if $(NATIVE),--native)
+
+clean: ## Remove build/; the cache of kernels and guest packages stays
+	rm -rf $(BUILD)
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # the settings that scripts/guest wrote
+# Process 1 of a guest: set up the network and the device, then run the command.
+set -eu
+
+export HOME=/root LANG=C.UTF-8 TERM=$terminal
+export PATH=/usr/sbin:/usr/bin:$ROOT/scripts/in-guest/bin:$ROOT/build/bin:/usr/local/bin
+
+# libibverbs opens every provider that is listed, so list only those of use.
+offer_software() {
+	ln -s "$run"/lib/modules/* /usr/lib/modules
+	echo driver rxe >/etc/libibverbs.d/rxe.driver
+	echo driver siw >/etc/libibverbs.d/siw.driver
+	if ((!bare)) && [[ -e $ROOT/build/lib/libsluice-rdmav34.so ]]; then
+		echo "driver $ROOT/build/lib/libsluice" >/etc/libibverbs.d/sluice.driver
+	fi
+}
+
+mount_shares() {
+	local i
+
+	for i in "${!shares[@]}"; do
+		mkdir -p "${shares[i]}"
+		busybox mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000,cache=mmap \
+			"share$i" "${shares[i]}"
+	done
+}
+
+# set_up_network NUMBER
+set_up_network() {
+	export GUEST_NETDEV=eth0 GUEST_ADDR=192.0.2.$1 GUEST_ADDR6=2001:db8::$1
+	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
+	if ((${#guests[@]} == 2)); then
+		export PEER_ADDR=192.0.2.$((3 - $1)) PEER_ADDR6=2001:db8::$((3 - $1))
+		modprobe virtio_net
+	else
+		modprobe dummy numdummies=0
+	fi
+	{
+		if ((${#guests[@]} == 2)); then
+			echo "link set eth1 up"
+			echo "address add 198.51.100.$1/24 dev eth1"
+		else
+			echo "link add eth0 type dummy"
+		fi
+		echo "link set lo up"
+		echo "link set eth0 mtu 9000 up"
+		echo "address add $GUEST_ADDR/24 dev eth0"
+		echo "address add $GUEST_ADDR6/64 dev eth0"
+	} | ip -batch -
+}
+
+# set_up_device DRIVER
+set_up_device() {
+	modprobe -a ib_uverbs rdma_ucm
+	busybox mount -t configfs configfs /sys/kernel/config
+	export GUEST_DRIVER=$1
+	[[ $1 != none ]] || return 0
+	export GUEST_DEVICE=${1}0
+	modprobe "rdma-link-$1"
+	rdma link add "$GUEST_DEVICE" type "$1" netdev eth0
+	# What udev's rules would do.
+	chmod 666 /dev/infiniband/*
+}
+
+# Pipes, unlike files, survive a program's '>/dev/stderr'. They close when what
+# the command left behind is killed; killall5 spares this session's relays.
+run_command() {
+	local status=0 relays=() stream
+
+	for stream in stdout stderr; do
+		mkfifo -m 666 "/run/$stream"
+		cat "/run/$stream" >>"/run/guest/$stream" &
+		relays+=($!)
+	done
+	setsid -w env "${variables[@]}" "${command[@]}" </dev/null >/run/stdout 2>/run/stderr ||
+		status=$?
+	busybox killall5 -9 || true
+	wait "${relays[@]}"
+	echo "$status" >/run/guest/status
+}
+
+run_shell() {
+	local status=0
+
+	setsid -wc env "${variables[@]}" bash --norc -i <>/dev/ttyS1 >&0 2>&0 || status=$?
+	echo "$status" >/run/guest/status
+}
+
+# Leaving process 1 would be a panic, and hide the real fault.
+trap 'busybox reboot -nf' EXIT
+ulimit -n 65536
+ulimit -l unlimited
+offer_software
+mount_shares
+cd "$folder"
+if [[ $guest == second ]]; then
+	set_up_network 2
+	set_up_device "$peer_driver"
+	env "${variables[@]}" busybox nc -ll -p 7000 -e "$ROOT/scripts/in-guest/peer-server"
+	exit
+fi
+set_up_network 1
+set_up_device "$driver"
+while ((${#guests[@]} == 2)) && ! peer true 2>/dev/null; do
+	sleep 0.2
+done
+if ((${#command[@]})); then
+	run_command
+else
+	run_shell
+fi
+((${#shares[@]} == 0)) || sync -f "${shares[@]}"

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# The files that a guest boots from. KERNEL is a folder from scripts/kernel.
+
+# make_initramfs KERNEL DIR: busybox, and the modules that mount the root.
+make_initramfs() {
+	local kernel=$1 dir=$2/initramfs module count=10
+
+	mkdir -p "$dir"/{dev,modules}
+	cp "$CACHE/guest-root/usr/bin/busybox" "$ROOT/scripts/in-guest/init" "$dir"
+	for module in $(modprobe -C /dev/null -d "$kernel" -S "$(<"$kernel/release")" -aD \
+		virtio_pci 9pnet_virtio 9p overlay |
+		awk '$1 == "insmod" && !seen[$2]++ { sub(/.*\/lib\/modules\//, "", $2); print $2 }'); do
+		cp "$kernel/lib/modules/$module" "$dir/modules/$((count++)).ko"
+	done
+	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$dir.cpio"
+}
+
+# make_module_tree KERNEL DIR MODULE...: the kernel's modules and these, indexed
+# together. They are copies, so a build may go on while the guest runs.
+make_module_tree() {
+	local kernel=$1 dir=$2 release tree module
+
+	shift 2
+	release=$(<"$kernel/release")
+	tree=$dir/lib/modules/$release
+	mkdir -p "$tree/updates"
+	cp "$kernel/lib/modules/$release"/modules.{builtin,builtin.modinfo,order} "$tree"
+	ln -s "$kernel/lib/modules/$release/kernel" "$kernel/build" "$tree"
+	for module; do
+		strip -g -o "$tree/updates/${module##*/}" "$module"
+	done
+	depmod -C /dev/null -b "$dir" "$release"
+}
