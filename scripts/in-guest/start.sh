@@ -4,7 +4,7 @@
 # Process 1 of a guest: set up the network and the device, then run the command.
 set -eu
 
-export HOME=/root LANG=C.UTF-8 TERM=$terminal
+export HOME=/root TERM=$terminal
 export PATH=/usr/sbin:/usr/bin:$ROOT/scripts/in-guest/bin:$ROOT/build/bin:/usr/local/bin
 
 # libibverbs opens every provider that is listed, so list only those of use.
@@ -90,6 +90,8 @@ run_shell() {
 
 # Leaving process 1 would be a panic, and hide the real fault.
 trap 'busybox reboot -nf' EXIT
+# Page faults are dear under emulation, and fio clears 128 MiB as it starts.
+echo always >/sys/kernel/mm/transparent_hugepage/shmem_enabled
 ulimit -n 65536
 ulimit -l unlimited
 offer_software
@@ -106,6 +108,7 @@ set_up_device "$driver"
 while ((${#guests[@]} == 2)) && ! peer true 2>/dev/null; do
 	sleep 0.2
 done
+: >/run/guest/started
 if ((${#command[@]})); then
 	run_command
 else

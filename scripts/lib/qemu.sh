@@ -18,7 +18,7 @@ exec_qemu() {
 	# Emulated 'rep movsb' is nine times slower than 'rep movsq'. Five-level
 	# paging only makes each miss of the emulated TLB dearer.
 	exec setpriv --pdeathsig KILL qemu-system-x86_64 \
-		-nodefaults -display none -no-reboot -accel tcg -cpu max,-erms,-fsrm,-la57 \
+		-nodefaults -display none -no-reboot -accel tcg -cpu max,-erms,-fsrm,-la57,-mpx,-svm \
 		-chardev "pipe,id=console,path=$dir/console" -serial chardev:console \
 		-chardev "pipe,id=monitor,path=$dir/monitor" -mon chardev=monitor \
 		-virtfs "$(share_option host / readonly=on)" \
