@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Checks that say what they saw when they fail.
+
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+# equal ACTUAL EXPECTED
+equal() {
+	[[ $1 == "$2" ]] || fail "expected '$2', got '$1'"
+}
+
+# at_least ACTUAL MINIMUM
+at_least() {
+	(($1 >= $2)) || fail "expected at least $2, got $1"
+}
+
+# matches TEXT REGEX
+matches() {
+	[[ $1 =~ $2 ]] || fail "expected a match for '$2' in: $1"
+}
+
+# holds FILE TEXT
+holds() {
+	equal "$(<"$1")" "$2"
+}
+
+# not COMMAND...: unlike '!', this fails a test.
+not() {
+	! "$@" || fail "expected to fail: $*"
+}
+
+# eventually COMMAND...: wait for it to succeed, for up to DEADLINE seconds.
+eventually() {
+	local end=$((SECONDS + ${DEADLINE:-60}))
+
+	while ((SECONDS < end)); do
+		"$@" &>/dev/null && return
+		sleep 0.1
+	done
+	"$@" || fail "still failing after ${DEADLINE:-60} s: $*"
+}
