@@ -51,6 +51,15 @@ set_up_network() {
 	} | ip -batch -
 }
 
+# set_up_nvme_host NUMBER: what nvme-cli's installation would do.
+set_up_nvme_host() {
+	local id=00000000-0000-4000-8000-00000000000$1
+
+	[[ -d /etc/nvme ]] || mkdir /etc/nvme
+	echo "$id" >/etc/nvme/hostid
+	echo "nqn.2014-08.org.nvmexpress:uuid:$id" >/etc/nvme/hostnqn
+}
+
 # set_up_device DRIVER
 set_up_device() {
 	modprobe -a ib_uverbs rdma_ucm
@@ -99,11 +108,13 @@ mount_shares
 cd "$folder"
 if [[ $guest == second ]]; then
 	set_up_network 2
+	set_up_nvme_host 2
 	set_up_device "$peer_driver"
 	env "${variables[@]}" busybox nc -ll -p 7000 -e "$ROOT/scripts/in-guest/peer-server"
 	exit
 fi
 set_up_network 1
+set_up_nvme_host 1
 set_up_device "$driver"
 while ((${#guests[@]} == 2)) && ! peer true 2>/dev/null; do
 	sleep 0.2

@@ -38,7 +38,8 @@ iscsid_start() {
 	modprobe -a ib_iser sd_mod
 	mkdir -p /etc/iscsi /run/lock/iscsi
 	echo "InitiatorName=$IQN-host" >/etc/iscsi/initiatorname.iscsi
-	iscsid --foreground &>/run/iscsid.log 3>&- &
+	# On its way out, iscsid signals its whole process group.
+	setsid iscsid --foreground &>/run/iscsid.log 3>&- &
 	ISCSID=$!
 	eventually grep -q @ISCSIADM /proc/net/unix
 }
