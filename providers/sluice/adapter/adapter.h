@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The seam to libibverbs' private interface, of which nothing outside this folder knows.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "release.h"
+
+namespace sluice::adapter
+{
+
+// The start of every MR: ibv_dereg_mr() and ibv_rereg_mr() read past the public part.
+struct MrBase : ibv_mr {
+    enum class Origin : int { registered = 0, imported = 2 };
+
+    Origin origin = Origin::registered;
+    int access = 0;
+};
+
+// The start of every QP: ibv_qp_to_qp_ex() reads past the public part.
+struct QpBase : ibv_qp_ex {
+    // Lets ibv_qp_to_qp_ex() succeed.
+    void mark_extended();
+
+    std::array<std::byte, qp_room - sizeof(ibv_qp_ex)> private_part{};
+};
+
+} // namespace sluice::adapter

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "context.h"
+
+#include <array>
+
+#include "cq.h"
+#include "mw.h"
+#include "pd.h"
+#include "qp.h"
+#include "query.h"
+#include "srq.h"
+#include "uverbs.h"
+#include "version.h"
+
+namespace sluice
+{
+namespace
+{
+
+// These are the operations that the inline functions of verbs.h call. There is no
+// create_srq_ex, because they turn a request for a basic SRQ into ibv_create_srq().
+void set_public_operations(ibv_context &context)
+{
+    verbs_context &extended = *verbs_get_ctx(&context);
+
+    context.ops.alloc_mw = alloc_mw;
+    context.ops.bind_mw = bind_mw;
+    context.ops.dealloc_mw = dealloc_mw;
+    context.ops.poll_cq = poll_cq;
+    context.ops.post_recv = post_recv;
+    context.ops.post_send = post_send;
+    context.ops.post_srq_recv = post_srq_recv;
+    context.ops.req_notify_cq = req_notify_cq;
+    extended.alloc_parent_domain = alloc_parent_domain;
+    extended.alloc_td = alloc_td;
+    extended.create_qp_ex = create_qp_ex;
+    extended.dealloc_td = dealloc_td;
+    extended.modify_cq = modify_cq;
+    extended.query_rt_values = query_rt_values;
+}
+
+int finish_context(ibv_context &context, const sluice_context_resp &module)
+{
+    if (!accept_module(context.device->name, module))
+        return EPROTO;
+    set_public_operations(context);
+    return 0;
+}
+
+} // namespace
+
+int open_context(ibv_context &context) noexcept
+{
+    const ib_uverbs_get_context request{};
+    const sluice_context_req provider{.abi_version = SLUICE_ABI_VERSION};
+    ib_uverbs_get_context_resp response{};
+    sluice_context_resp module{};
+
+    if (const int error = uverbs::execute(&context, IB_USER_VERBS_CMD_GET_CONTEXT, request,
+                                          response, module, provider))
+        return error;
+    context.async_fd = static_cast<int>(response.async_fd);
+    context.num_comp_vectors = static_cast<int>(response.num_comp_vectors);
+    return finish_context(context, module);
+}
+
+int import_context(ibv_context &context) noexcept
+{
+    sluice_context_resp module{};
+    const std::array attrs{
+        uverbs::output_attr(UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS, context.num_comp_vectors),
+        uverbs::output_attr(SLUICE_ATTR_QUERY_CONTEXT_RESP, module),
+    };
+
+    if (const int error =
+            uverbs::call(&context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, attrs))
+        return error;
+    return finish_context(context, module);
+}
+
+} // namespace sluice

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The consumer's side of a completion ring: both polling interfaces, and purging.
+#include <ctime>
+
+#include "cq.h"
+#include "uverbs.h"
+
+namespace sluice
+{
+namespace
+{
+
+// Passes up to 'limit' entries to 'read' and frees their places. Returns their number,
+// or a negative errno if there are none and the ring will get no more.
+template <typename Reader>
+int take(Ring &ring, uint32_t limit, Reader read)
+{
+    // Read first, so that entries added just before a failure are not missed.
+    const int error = ring.error();
+    const uint32_t first = ring.consumer();
+    const uint32_t waiting = ring.producer() - first;
+
+    if (waiting == 0)
+        return -error;
+
+    const uint32_t count = waiting < limit ? waiting : limit;
+
+    for (uint32_t i = 0; i < count; ++i)
+        read(ring.at<const sluice_cqe>(first + i));
+    ring.set_consumer(first + count);
+    return static_cast<int>(count);
+}
+
+// Ends a section that has freed places, which the kernel may be waiting for.
+void unlock_and_announce(Cq &cq)
+{
+    const bool kick = cq.ring.wants_kick();
+
+    cq.poll_lock.unlock();
+    if (kick) [[unlikely]]
+        uverbs::kick_cq(*ibv_cq_ex_to_cq(&cq));
+}
+
+int advance(Cq &cq)
+{
+    const int taken = take(cq.ring, 1, [&cq](const sluice_cqe &cqe) {
+        cq.current = cqe;
+        cq.wr_id = cqe.wr_id;
+        cq.status = static_cast<ibv_wc_status>(cqe.status);
+    });
+
+    if (taken > 0)
+        return 0;
+    return taken == 0 ? ENOENT : -taken;
+}
+
+int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr) noexcept
+{
+    Cq &queue = Cq::of(cq);
+
+    if (attr && attr->comp_mask)
+        return EINVAL;
+    queue.poll_lock.lock();
+
+    const int error = advance(queue);
+
+    if (error)
+        queue.poll_lock.unlock();
+    return error;
+}
+
+int next_poll(ibv_cq_ex *cq) noexcept
+{
+    Cq &queue = Cq::of(cq);
+    const int error = advance(queue);
+
+    // The program may keep asking, for entries that are waiting for room.
+    if (error == ENOENT && queue.ring.wants_kick())
+        uverbs::kick_cq(*ibv_cq_ex_to_cq(cq));
+    return error;
+}
+
+void end_poll(ibv_cq_ex *cq) noexcept
+{
+    unlock_and_announce(Cq::of(cq));
+}
+
+template <auto field, typename Result>
+Result read_field(ibv_cq_ex *cq) noexcept
+{
+    return static_cast<Result>(Cq::of(cq).current.*field);
+}
+
+uint64_t nanoseconds(clockid_t clock)
+{
+    timespec now{};
+
+    clock_gettime(clock, &now);
+    return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
+}
+
+uint64_t read_wallclock(ibv_cq_ex *cq) noexcept
+{
+    const uint64_t age = nanoseconds(CLOCK_MONOTONIC) - Cq::of(cq).current.timestamp;
+
+    return nanoseconds(CLOCK_REALTIME) - age;
+}
+
+} // namespace
+
+void Cq::set_poll_operations()
+{
+    start_poll = sluice::start_poll;
+    next_poll = sluice::next_poll;
+    end_poll = sluice::end_poll;
+    read_opcode = read_field<&sluice_cqe::opcode>;
+    read_vendor_err = [](ibv_cq_ex *) { return uint32_t{0}; };
+    read_byte_len = read_field<&sluice_cqe::byte_len>;
+    read_imm_data = read_field<&sluice_cqe::imm_data>;
+    read_qp_num = read_field<&sluice_cqe::qpn>;
+    read_src_qp = read_field<&sluice_cqe::src_qp>;
+    read_wc_flags = read_field<&sluice_cqe::wc_flags>;
+    read_slid = read_field<&sluice_cqe::slid>;
+    read_sl = read_field<&sluice_cqe::sl>;
+    read_dlid_path_bits = read_field<&sluice_cqe::dlid_path_bits>;
+    read_completion_ts = read_field<&sluice_cqe::timestamp>;
+    read_completion_wallclock_ns = read_wallclock;
+}
+
+// The entries that stay move towards the producer's end. The kernel only appends, so it
+// can go on doing that, and sees nothing but a consumer that has advanced.
+void Cq::purge(uint32_t qpn)
+{
+    poll_lock.lock();
+
+    const uint32_t oldest = ring.consumer();
+    uint32_t kept = ring.producer();
+
+    for (uint32_t next = kept; next != oldest;) {
+        const auto &cqe = ring.at<const sluice_cqe>(--next);
+
+        if (cqe.qpn != qpn && --kept != next)
+            ring.at<sluice_cqe>(kept) = cqe;
+    }
+    if (kept == oldest) {
+        poll_lock.unlock();
+        return;
+    }
+    ring.set_consumer(kept);
+    unlock_and_announce(*this);
+}
+
+int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
+{
+    Cq &queue = Cq::of(cq);
+
+    if (count < 0) [[unlikely]]
+        return -EINVAL;
+    queue.poll_lock.lock();
+
+    const int taken = take(queue.ring, count, [&completions](const sluice_cqe &cqe) {
+        ibv_wc &wc = *completions++;
+
+        wc.wr_id = cqe.wr_id;
+        wc.status = static_cast<ibv_wc_status>(cqe.status);
+        wc.opcode = static_cast<ibv_wc_opcode>(cqe.opcode);
+        wc.vendor_err = 0;
+        wc.byte_len = cqe.byte_len;
+        wc.imm_data = cqe.imm_data;
+        wc.qp_num = cqe.qpn;
+        wc.src_qp = cqe.src_qp;
+        wc.wc_flags = cqe.wc_flags;
+        wc.pkey_index = cqe.pkey_index;
+        wc.slid = cqe.slid;
+        wc.sl = cqe.sl;
+        wc.dlid_path_bits = cqe.dlid_path_bits;
+    });
+
+    if (taken > 0)
+        unlock_and_announce(queue);
+    else
+        queue.poll_lock.unlock();
+    return taken;
+}
+
+} // namespace sluice

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Creating and destroying QPs, and their multicast groups.
+#include "qp.h"
+
+#include <cstring>
+#include <memory>
+
+#include "cq.h"
+#include "uverbs.h"
+
+namespace sluice
+{
+namespace
+{
+
+// What a type of QP can do, in the terms of the ring and of send_ops_flags.
+struct Service {
+    Opcodes opcodes;
+    uint64_t send_ops;
+};
+
+Service service_of(ibv_qp_type type)
+{
+    constexpr uint64_t ud = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+    constexpr uint64_t uc = ud | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+                            IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW;
+    constexpr uint64_t rc = uc | IBV_QP_EX_WITH_SEND_WITH_INV | IBV_QP_EX_WITH_RDMA_READ |
+                            IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                            IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_ATOMIC_WRITE;
+
+    switch (type) {
+    case IBV_QPT_RC:
+        return {rc_opcodes, rc};
+    case IBV_QPT_UC:
+        return {uc_opcodes, uc};
+    case IBV_QPT_UD:
+        return {ud_opcodes, ud};
+    default:
+        return {};
+    }
+}
+
+int check(const ibv_context *context, const ibv_qp_init_attr_ex &init)
+{
+    constexpr uint32_t known =
+        IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+    const Service service = service_of(init.qp_type);
+    // The handle of another context's object would name some other object in this one.
+    const auto is_ours = [context](const auto *object) {
+        return object && object->context == context;
+    };
+
+    if (!service.opcodes || (init.comp_mask & ~known))
+        return EOPNOTSUPP;
+    if ((init.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
+        (init.send_ops_flags & ~service.send_ops))
+        return EOPNOTSUPP;
+    if (!(init.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_ours(init.pd) || !is_ours(init.send_cq) ||
+        !is_ours(init.recv_cq) || (init.srq && !is_ours(init.srq)))
+        return EINVAL;
+    return 0;
+}
+
+int destroy_in_kernel(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
+{
+    const ib_uverbs_destroy_qp request{.qp_handle = qp.handle};
+
+    return uverbs::undo(qp.context, IB_USER_VERBS_CMD_DESTROY_QP, request, response);
+}
+
+int map_rings(Qp &qp, const sluice_create_qp_resp &rings)
+{
+    const int fd = qp.qp_base.context->cmd_fd;
+
+    if (const int error = qp.sq.ring.map(fd, rings.sq))
+        return error;
+    return rings.rq.entries ? qp.rq.ring.map(fd, rings.rq) : 0;
+}
+
+// Leaves the granted sizes in 'init'.
+int create_in_kernel(Qp &qp, ibv_qp_init_attr_ex &init)
+{
+    const ib_uverbs_ex_create_qp request{
+        .user_handle = reinterpret_cast<uintptr_t>(&qp.qp_base),
+        .pd_handle = init.pd->handle,
+        .send_cq_handle = init.send_cq->handle,
+        .recv_cq_handle = init.recv_cq->handle,
+        .srq_handle = init.srq ? init.srq->handle : 0,
+        .max_send_wr = init.cap.max_send_wr,
+        .max_recv_wr = init.cap.max_recv_wr,
+        .max_send_sge = init.cap.max_send_sge,
+        .max_recv_sge = init.cap.max_recv_sge,
+        .max_inline_data = init.cap.max_inline_data,
+        .sq_sig_all = init.sq_sig_all != 0,
+        .qp_type = static_cast<uint8_t>(init.qp_type),
+        .is_srq = init.srq != nullptr,
+        .create_flags = init.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS ? init.create_flags : 0,
+    };
+    ib_uverbs_ex_create_qp_resp response{};
+    sluice_create_qp_resp rings{};
+
+    if (const int error =
+            uverbs::execute(init.pd->context, uverbs::extended(IB_USER_VERBS_EX_CMD_CREATE_QP),
+                            request, response, rings))
+        return error;
+    qp.qp_base.handle = response.base.qp_handle;
+    qp.qp_base.qp_num = response.base.qpn;
+    if (const int error = map_rings(qp, rings)) {
+        ib_uverbs_destroy_qp_resp unused{};
+
+        destroy_in_kernel(qp.qp_base, unused);
+        return error;
+    }
+    init.cap = capabilities_in(response.base);
+    return 0;
+}
+
+template <typename Request>
+Request group_request(const ibv_qp &qp, const ibv_gid &gid, uint16_t lid)
+{
+    Request request{.qp_handle = qp.handle, .mlid = lid};
+
+    std::memcpy(request.gid, gid.raw, sizeof(request.gid));
+    return request;
+}
+
+} // namespace
+
+void Qp::purge_completions()
+{
+    Cq::of(qp_base.send_cq).purge(qp_base.qp_num);
+    if (qp_base.recv_cq != qp_base.send_cq)
+        Cq::of(qp_base.recv_cq).purge(qp_base.qp_num);
+}
+
+ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *init) noexcept
+{
+    ibv_qp_init_attr_ex extended{
+        .qp_context = init->qp_context,
+        .send_cq = init->send_cq,
+        .recv_cq = init->recv_cq,
+        .srq = init->srq,
+        .cap = init->cap,
+        .qp_type = init->qp_type,
+        .sq_sig_all = init->sq_sig_all,
+        .comp_mask = IBV_QP_INIT_ATTR_PD,
+        .pd = pd,
+    };
+    ibv_qp *qp = create_qp_ex(pd->context, &extended);
+
+    init->cap = extended.cap;
+    return qp;
+}
+
+ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
+{
+    if (const int error = check(context, *init))
+        return fail(error);
+
+    std::unique_ptr<Qp> qp(new Qp{});
+    Pd &pd = Pd::of(init->pd);
+
+    if (!qp)
+        return nullptr;
+    qp->qp_base = {
+        .context = context,
+        .qp_context = init->qp_context,
+        .pd = init->pd,
+        .send_cq = init->send_cq,
+        .recv_cq = init->recv_cq,
+        .srq = init->srq,
+        .state = IBV_QPS_RESET,
+        .qp_type = init->qp_type,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .cond = PTHREAD_COND_INITIALIZER,
+    };
+    if (const int error = create_in_kernel(*qp, *init))
+        return fail(error);
+    qp->sq.opcodes = service_of(init->qp_type).opcodes;
+    qp->sq.max_inline = init->cap.max_inline_data;
+    qp->sq.max_sge = init->cap.max_send_sge;
+    qp->rq.max_sge = init->cap.max_recv_sge;
+    qp->sq.lock.set_single_threaded(pd.single_threaded);
+    qp->rq.lock.set_single_threaded(pd.single_threaded);
+    qp->domain.reset(pd.members());
+    if (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) {
+        qp->set_wr_operations();
+        qp->mark_extended();
+    }
+    return &qp.release()->qp_base;
+}
+
+int destroy_qp(ibv_qp *qp) noexcept
+{
+    ib_uverbs_destroy_qp_resp response{};
+
+    if (const int error = destroy_in_kernel(*qp, response))
+        return error;
+    Qp::of(qp).purge_completions();
+    await_acknowledgements(*qp, qp->events_completed, response.events_reported);
+    delete &Qp::of(qp);
+    return 0;
+}
+
+int attach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept
+{
+    const auto request = group_request<ib_uverbs_attach_mcast>(*qp, *gid, lid);
+
+    return uverbs::execute(qp->context, IB_USER_VERBS_CMD_ATTACH_MCAST, request);
+}
+
+int detach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept
+{
+    const auto request = group_request<ib_uverbs_detach_mcast>(*qp, *gid, lid);
+
+    return uverbs::undo(qp->context, IB_USER_VERBS_CMD_DETACH_MCAST, request);
+}
+
+} // namespace sluice

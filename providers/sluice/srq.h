@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#pragma once
+
+#include <infiniband/verbs.h>
+
+namespace sluice
+{
+
+ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept;
+int modify_srq(ibv_srq *srq, ibv_srq_attr *attr, int mask) noexcept;
+int query_srq(ibv_srq *srq, ibv_srq_attr *attr) noexcept;
+int destroy_srq(ibv_srq *srq) noexcept;
+int post_srq_recv(ibv_srq *srq, ibv_recv_wr *wr, ibv_recv_wr **bad_wr) noexcept;
+
+} // namespace sluice
