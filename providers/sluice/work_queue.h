@@ -42,12 +42,12 @@ struct ReceiveQueue : WorkQueue {
         int error = 0;
 
         for (; wr; wr = wr->next) {
-            if (static_cast<uint32_t>(wr->num_sge) > max_sge) [[unlikely]] {
-                error = EINVAL;
-                break;
-            }
             if (!has_room(head)) [[unlikely]] {
                 error = ENOMEM;
+                break;
+            }
+            if (static_cast<uint32_t>(wr->num_sge) > max_sge) [[unlikely]] {
+                error = EINVAL;
                 break;
             }
 
