@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* One adapter, with one port, on top of a network interface. */
+#ifndef SLUICE_DEVICE_H
+#define SLUICE_DEVICE_H
+
+#include <linux/rhashtable-types.h>
+#include <rdma/ib_verbs.h>
+
+#include "counters.h"
+#include "limits.h"
+
+struct sluice_address;
+struct sluice_listener;
+struct sluice_parent;
+struct sluice_qp;
+struct sluice_vector;
+
+/* What a device has only so many of. */
+enum sluice_object {
+	SLUICE_OBJECT_PD,
+	SLUICE_OBJECT_AH,
+	SLUICE_OBJECT_MR,
+	SLUICE_OBJECT_MW,
+	SLUICE_OBJECT_CQ,
+	SLUICE_OBJECT_SRQ,
+	SLUICE_OBJECT_QP,
+	SLUICE_OBJECT_ATTACHMENT,
+	SLUICE_OBJECTS
+};
+
+/* A new link's settings, from the module parameters. */
+struct sluice_settings {
+	bool direct;
+	bool gso;
+	unsigned int vectors;
+	unsigned int max_srq;
+};
+
+/**
+ * struct sluice_device - an adapter
+ * @ibdev: the core's device
+ * @ndev: the interface, which the core holds for as long as it has clients
+ * @settings: @settings.direct and @settings.gso may change at any time
+ * @active: the port is up; written under the RTNL
+ * @mtu: the port's active MTU; written under the RTNL
+ * @counters: the port's counters
+ * @gsi: QP1
+ * @addresses: the port's addresses, by GID index
+ * @keys: regions by key
+ * @ahs: address handles by number
+ * @next_ah: where the search for a free number starts
+ * @vectors: ibdev.num_comp_vectors completion vectors
+ * @listener: holds the UDP port in the interface's namespace
+ * @parent: the parent in sysfs
+ * @folders: its own folders there, newest first
+ * @port_caps: IB_PORT_* bits that consumers have set
+ * @objects: how many there are of each kind
+ */
+struct sluice_device {
+	struct ib_device ibdev;
+	struct net_device *ndev;
+	struct sluice_settings settings;
+	bool active;
+	enum ib_mtu mtu;
+	struct sluice_counters __percpu *counters;
+	struct sluice_qp __rcu *gsi;
+	struct sluice_address __rcu *addresses[SLUICE_MAX_GIDS];
+	struct rhashtable keys;
+	struct xarray ahs;
+	u32 next_ah;
+	struct sluice_vector *vectors;
+	struct sluice_listener *listener;
+	struct sluice_parent *parent;
+	struct list_head folders;
+	atomic_t port_caps;
+	atomic_t objects[SLUICE_OBJECTS];
+};
+
+static inline struct sluice_device *to_sluice(const struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct sluice_device, ibdev);
+}
+
+static inline void sluice_count_add(struct sluice_device *dev, enum sluice_counter counter, u64 n)
+{
+	this_cpu_add(dev->counters->value[counter], n);
+}
+
+static inline void sluice_count(struct sluice_device *dev, enum sluice_counter counter)
+{
+	sluice_count_add(dev, counter, 1);
+}
+
+u64 sluice_counter_read(const struct sluice_device *dev, enum sluice_counter counter);
+
+int sluice_device_add(const char *name, struct net_device *ndev,
+		      const struct sluice_settings *settings);
+
+int sluice_object_limit(const struct sluice_device *dev, enum sluice_object object);
+int sluice_object_charge(struct sluice_device *dev, enum sluice_object object);
+
+static inline void sluice_object_uncharge(struct sluice_device *dev, enum sluice_object object)
+{
+	atomic_dec(&dev->objects[object]);
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The adapter's limits. ib_query_device() reports them; docs/verbs.md lists them. */
+#ifndef SLUICE_LIMITS_H
+#define SLUICE_LIMITS_H
+
+#include <linux/sizes.h>
+
+enum {
+	SLUICE_MAX_SGE = 32,
+	SLUICE_MAX_INLINE = 1024,
+	SLUICE_MAX_WR = 32768,
+	SLUICE_MAX_CQE = 1 << 20,
+	SLUICE_MAX_RD_ATOMIC = 128,
+	/* At the smallest MTU this is a quarter of the PSN space. */
+	SLUICE_MAX_MESSAGE = SZ_1G,
+	SLUICE_MAX_MTU = 4096,
+	SLUICE_MAX_FAST_REG_EXTENTS = 512,
+	SLUICE_MAX_GIDS = 256,
+	SLUICE_MAX_QPN = 0xfffffe,
+};
+
+#endif

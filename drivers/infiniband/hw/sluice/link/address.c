@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/hashtable.h>
+#include <net/ipv6.h>
+#include <rdma/ib_cache.h>
+
+#include "link/address.h"
+#include "link/listener.h"
+
+static DEFINE_HASHTABLE(addresses, 8);
+static DEFINE_SPINLOCK(addresses_lock);
+
+static struct hlist_head *bucket(const struct in6_addr *gid)
+{
+	return &addresses[hash_32(ipv6_addr_hash(gid), HASH_BITS(addresses))];
+}
+
+static bool is_link_local(const struct in6_addr *gid)
+{
+	return (gid->s6_addr32[0] & cpu_to_be32(0xffc00000)) == cpu_to_be32(0xfe800000);
+}
+
+/**
+ * sluice_address_find() - look for a local address, under RCU
+ * @net: the namespace
+ * @ifindex: the interface, which matters only for a link-local address
+ * @gid: the address
+ * @after: NULL, or the previous match. A VLAN's addresses belong both to a
+ *         device on the VLAN and to one on its parent.
+ *
+ * Return: the next match, or NULL.
+ */
+const struct sluice_address *sluice_address_find(const struct net *net, int ifindex,
+						 const struct in6_addr *gid,
+						 const struct sluice_address *after)
+{
+	struct hlist_node *node;
+
+	node = after ? rcu_dereference(hlist_next_rcu(&after->node)) :
+		       rcu_dereference(hlist_first_rcu(bucket(gid)));
+	for (; node; node = rcu_dereference(hlist_next_rcu(node))) {
+		const struct sluice_address *address = container_of(node, typeof(*address), node);
+
+		if (ipv6_addr_equal(&address->gid, gid) && net_eq(dev_net(address->ndev), net) &&
+		    (!is_link_local(gid) || address->ndev->ifindex == ifindex))
+			return address;
+	}
+	return NULL;
+}
+
+/* The core holds the interface from before add_gid until a grace period after del_gid. */
+static int sluice_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct sluice_device *dev = to_sluice(attr->device);
+	struct sluice_address *address;
+	int err;
+
+	address = kzalloc(sizeof(*address), GFP_KERNEL);
+	if (!address)
+		return -ENOMEM;
+
+	err = rdma_read_gid_l2_fields(attr, &address->vlan, NULL);
+	if (err)
+		goto free;
+
+	memcpy(&address->gid, &attr->gid, sizeof(address->gid));
+	address->dev = dev;
+	address->ndev = rcu_dereference_protected(attr->ndev, true);
+	address->listener = sluice_listener_get(dev_net(address->ndev));
+	if (IS_ERR(address->listener)) {
+		err = PTR_ERR(address->listener);
+		goto free;
+	}
+
+	scoped_guard(spinlock, &addresses_lock)
+		hlist_add_head_rcu(&address->node, bucket(&address->gid));
+	rcu_assign_pointer(dev->addresses[attr->index], address);
+	*context = address;
+	return 0;
+
+free:
+	kfree(address);
+	return err;
+}
+
+static int sluice_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct sluice_address *address = *context;
+
+	RCU_INIT_POINTER(address->dev->addresses[attr->index], NULL);
+	scoped_guard(spinlock, &addresses_lock)
+		hlist_del_rcu(&address->node);
+	sluice_listener_put(address->listener);
+	kfree_rcu(address, rcu);
+	return 0;
+}
+
+const struct ib_device_ops sluice_address_ops = {
+	.add_gid = sluice_add_gid,
+	.del_gid = sluice_del_gid,
+};

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The addresses of all sluice devices, kept in step with the core's GID tables. */
+#ifndef SLUICE_LINK_ADDRESS_H
+#define SLUICE_LINK_ADDRESS_H
+
+#include <linux/netdevice.h>
+
+#include "device.h"
+
+/**
+ * struct sluice_address - one GID of one device, readable under RCU
+ * @node: in the table of all addresses
+ * @gid: the address; IPv4 is mapped
+ * @dev: its device
+ * @ndev: the interface that has it: the device's own, or one stacked on it
+ * @vlan: that interface's VLAN, or 0xffff
+ * @listener: holds the UDP port in that interface's namespace
+ * @rcu: for freeing
+ */
+struct sluice_address {
+	struct hlist_node node;
+	struct in6_addr gid;
+	struct sluice_device *dev;
+	struct net_device *ndev;
+	u16 vlan;
+	struct sluice_listener *listener;
+	struct rcu_head rcu;
+};
+
+const struct sluice_address *sluice_address_find(const struct net *net, int ifindex,
+						 const struct in6_addr *gid,
+						 const struct sluice_address *after);
+
+extern const struct ib_device_ops sluice_address_ops;
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Aggregates are built in large pages that are used again once the stack has let
+ * go of them. Fresh ones would cost a trip to the zone lock and, on kernels that
+ * clear what they allocate, one more pass over every byte.
+ */
+#include <linux/percpu.h>
+
+#include "link/buffer.h"
+
+#define BUFFER_SIZE	SZ_64K
+#define BUFFERS		8
+
+struct buffers {
+	struct page *pages[BUFFERS];
+	u32 newest;
+	u32 used;
+	u8 bounce[SLUICE_MAX_PACKET] __aligned(8);
+};
+
+static struct buffers __percpu *buffers;
+
+static bool is_idle(const struct page *page)
+{
+	return page && page_ref_count(page) == 1;
+}
+
+/* Prefer the lowest idle page, so that a light load keeps to a few warm ones. */
+static bool switch_page(struct buffers *own)
+{
+	struct page *page;
+	u32 i, victim = (own->newest + 1) % BUFFERS;
+
+	for (i = 0; i < BUFFERS && !is_idle(own->pages[i]); i++)
+		;
+	if (i == BUFFERS) {
+		page = alloc_pages(GFP_NOWAIT | __GFP_COMP | __GFP_NOWARN | __GFP_NOMEMALLOC,
+				   get_order(BUFFER_SIZE));
+		if (!page)
+			return false;
+		if (own->pages[victim])
+			put_page(own->pages[victim]);
+		own->pages[victim] = page;
+		i = victim;
+	}
+	own->newest = i;
+	own->used = 0;
+	return true;
+}
+
+/* Give @skb, which has no fragment, one of @size bytes. Returns its memory or NULL. */
+void *sluice_buffer_attach(struct sk_buff *skb, u32 size)
+{
+	struct buffers *own = this_cpu_ptr(buffers);
+	struct page *page = own->pages[own->newest];
+	u32 offset;
+
+	if (!page || is_idle(page) || own->used + size > BUFFER_SIZE) {
+		if (!switch_page(own))
+			return NULL;
+		page = own->pages[own->newest];
+	}
+	offset = own->used;
+	own->used += ALIGN(size, SMP_CACHE_BYTES);
+
+	get_page(page);
+	skb_add_rx_frag(skb, 0, page, offset, size, size);
+	return page_address(page) + offset;
+}
+
+/*
+ * At most SLUICE_MAX_PACKET bytes of @skb in one piece: where they lie if that is
+ * possible, otherwise in a copy that lasts until the next call. NULL on failure.
+ */
+const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size)
+{
+	const struct skb_shared_info *info = skb_shinfo(skb);
+	u32 start = skb_headlen(skb);
+	int i;
+
+	for (i = 0; i < info->nr_frags && offset >= start; i++) {
+		const skb_frag_t *frag = &info->frags[i];
+
+		if (offset + size <= start + skb_frag_size(frag) && skb_frag_address_safe(frag))
+			return skb_frag_address(frag) + (offset - start);
+		start += skb_frag_size(frag);
+	}
+	return skb_header_pointer(skb, offset, size, this_cpu_ptr(buffers)->bounce);
+}
+
+int sluice_buffers_init(void)
+{
+	buffers = alloc_percpu(struct buffers);
+	return buffers ? 0 : -ENOMEM;
+}
+
+void sluice_buffers_exit(void)
+{
+	int cpu, i;
+
+	for_each_possible_cpu(cpu) {
+		struct buffers *own = per_cpu_ptr(buffers, cpu);
+
+		for (i = 0; i < BUFFERS; i++)
+			if (own->pages[i])
+				put_page(own->pages[i]);
+	}
+	free_percpu(buffers);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Per-CPU memory for packets. Everything here needs bottom halves off. */
+#ifndef SLUICE_LINK_BUFFER_H
+#define SLUICE_LINK_BUFFER_H
+
+#include <linux/skbuff.h>
+
+#include "limits.h"
+#include "link/packet.h"
+
+#define SLUICE_MAX_PACKET	(SLUICE_MAX_MTU + SLUICE_PACKET_OVERHEAD)
+
+void *sluice_buffer_attach(struct sk_buff *skb, u32 size);
+const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size);
+
+int sluice_buffers_init(void);
+void sluice_buffers_exit(void);
+
+#endif

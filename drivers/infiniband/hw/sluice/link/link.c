@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The choice of link for each burst, and the direct link itself. */
+#include <net/sock.h>
+
+#include "link/address.h"
+#include "link/link.h"
+#include "link/roce.h"
+
+int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev)
+{
+	int err;
+
+	err = dst_cache_init(&flow->route, GFP_KERNEL_ACCOUNT);
+	if (err)
+		return err;
+
+	/* Queued packets keep the socket, so it must not be in a namespace that can die. */
+	err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &flow->socket);
+	if (err) {
+		dst_cache_destroy(&flow->route);
+		return err;
+	}
+
+	flow->dev = dev;
+	flow->queue_limit = SLUICE_QUEUE_LIMIT;
+	atomic_set(&flow->ip_id, get_random_u16());
+	return 0;
+}
+
+void sluice_flow_destroy(struct sluice_flow *flow)
+{
+	sock_release(flow->socket);
+	dst_cache_destroy(&flow->route);
+}
+
+/* Bytes that the flow has sent and that have yet to leave this host. */
+u32 sluice_flow_queued(const struct sluice_flow *flow)
+{
+	return sk_wmem_alloc_get(flow->socket->sk);
+}
+
+/* Give an arriving burst to its QP, on whichever device with @address has it. */
+void sluice_link_deliver(const struct sluice_address *address, struct sluice_burst *burst)
+{
+	const struct net_device *ndev = address->ndev;
+	struct sluice_device *first = address->dev;
+
+	do {
+		burst->vlan = address->vlan;
+		if (READ_ONCE(address->dev->active) &&
+		    sluice_transport_receive(address->dev, burst))
+			return;
+		address = sluice_address_find(dev_net(ndev), ndev->ifindex, &address->gid, address);
+	} while (address);
+
+	sluice_count(first, SLUICE_NO_QP_DROPS);
+}
+
+/**
+ * sluice_link_send() - carry a burst towards its destination
+ * @flow: the sending QP
+ * @burst: the burst, which the receiver may change
+ *
+ * The direct link is a function call: the peer's responder copies straight from
+ * the burst's cursor, and its reply arrives before this returns. Bottom halves
+ * must be off. If the payload's key fails, the cursor is marked.
+ *
+ * Return: how many packets were taken. A lost packet counts as taken; fewer than
+ * all means that a local queue is full, and the rest should be offered later.
+ */
+u32 sluice_link_send(struct sluice_flow *flow, struct sluice_burst *burst)
+{
+	const struct sluice_address *source, *local;
+	struct sluice_device *dev = flow->dev;
+	u32 packets = burst->packets;
+
+	guard(rcu)();
+	source = rcu_dereference(dev->addresses[burst->path->sgid_index]);
+	if (!source || !READ_ONCE(dev->active)) {
+		sluice_count_add(dev, SLUICE_TX_DROPS, packets);
+		return packets;
+	}
+
+	local = sluice_address_find(dev_net(source->ndev), source->ndev->ifindex,
+				    &burst->path->dgid, NULL);
+	if (!local || !READ_ONCE(dev->settings.direct) || !READ_ONCE(local->dev->settings.direct))
+		return sluice_roce_send(flow, source->ndev, local, burst);
+
+	sluice_count(dev, SLUICE_DIRECT_BURSTS);
+	sluice_count_add(dev, SLUICE_DIRECT_BYTES, burst->length);
+	sluice_link_deliver(local, burst);
+	return packets;
+}

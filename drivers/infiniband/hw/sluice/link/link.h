@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the transport asks of the links, and the links of the transport. */
+#ifndef SLUICE_LINK_LINK_H
+#define SLUICE_LINK_LINK_H
+
+#include <net/dst_cache.h>
+
+#include "device.h"
+#include "link/burst.h"
+#include "link/path.h"
+
+/**
+ * struct sluice_flow - the links' state for one QP
+ * @dev: the QP's device
+ * @qpn: its number
+ * @route: the route of a connected QP
+ * @socket: never bound or read; it counts the QP's bytes in local queues
+ * @queue_limit: the most bytes that may wait there
+ * @ip_id: the next IPv4 identification
+ *
+ * A QP's requester and responder may use it at the same time.
+ */
+struct sluice_flow {
+	struct sluice_device *dev;
+	u32 qpn;
+	struct dst_cache route;
+	struct socket *socket;
+	u32 queue_limit;
+	atomic_t ip_id;
+};
+
+int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev);
+void sluice_flow_destroy(struct sluice_flow *flow);
+u32 sluice_flow_queued(const struct sluice_flow *flow);
+
+/* The QP has a new path. */
+static inline void sluice_flow_reroute(struct sluice_flow *flow)
+{
+	dst_cache_reset(&flow->route);
+}
+
+u32 sluice_link_send(struct sluice_flow *flow, struct sluice_burst *burst);
+
+/*
+ * Hand a burst to the QP that it names, under RCU and with bottom halves off.
+ * The transport provides this. It returns false if @dev has no such QP.
+ */
+bool sluice_transport_receive(struct sluice_device *dev, struct sluice_burst *burst);
+
+struct sluice_address;
+
+void sluice_link_deliver(const struct sluice_address *address, struct sluice_burst *burst);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* UDP port 4791, held in each network namespace for as long as sluice has an address there. */
+#ifndef SLUICE_LINK_LISTENER_H
+#define SLUICE_LINK_LISTENER_H
+
+struct net;
+struct sluice_listener;
+
+struct sluice_listener *sluice_listener_get(struct net *net);
+void sluice_listener_put(struct sluice_listener *listener);
+
+int sluice_listeners_init(void);
+void sluice_listeners_exit(void);
+
+#endif

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <net/ip.h>
+
+#include "link/path.h"
+
+/* The core has already resolved the attribute's source GID. */
+int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
+		return -EINVAL;
+
+	*path = (struct sluice_path){
+		.flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK,
+		.sgid_index = grh->sgid_attr->index,
+		.traffic_class = grh->traffic_class,
+		.hop_limit = grh->hop_limit ?: IPDEFTTL,
+	};
+	memcpy(&path->sgid, &grh->sgid_attr->gid, sizeof(path->sgid));
+	memcpy(&path->dgid, &grh->dgid, sizeof(path->dgid));
+
+	if (ipv6_addr_any(&path->dgid) ||
+	    ipv6_addr_v4mapped(&path->sgid) != ipv6_addr_v4mapped(&path->dgid))
+		return -EINVAL;
+	return 0;
+}
+
+/**
+ * sluice_path_ip_header() - write the IP header of a packet on a path
+ * @path: the path
+ * @header: filled as the 40 bytes that start a UD receive; IPv4 takes the last 20
+ * @udp_length: the bytes that follow the header
+ *
+ * Return: the start of the IP header within @header.
+ */
+void *sluice_path_ip_header(const struct sluice_path *path, union rdma_network_hdr *header,
+			    u32 udp_length)
+{
+	struct iphdr *ip = &header->roce4grh;
+
+	if (!sluice_path_is_ipv4(path)) {
+		struct ipv6hdr *ip6 = (struct ipv6hdr *)header;
+
+		ip6_flow_hdr(ip6, path->traffic_class, cpu_to_be32(path->flow_label));
+		ip6->payload_len = cpu_to_be16(udp_length);
+		ip6->nexthdr = IPPROTO_UDP;
+		ip6->hop_limit = path->hop_limit;
+		ip6->saddr = path->sgid;
+		ip6->daddr = path->dgid;
+		return ip6;
+	}
+
+	memset(header, 0, sizeof(*header));
+	ip->version = IPVERSION;
+	ip->ihl = sizeof(*ip) / 4;
+	ip->tos = path->traffic_class;
+	ip->tot_len = cpu_to_be16(sizeof(*ip) + udp_length);
+	ip->frag_off = cpu_to_be16(IP_DF);
+	ip->ttl = path->hop_limit;
+	ip->protocol = IPPROTO_UDP;
+	ip->saddr = path->sgid.s6_addr32[3];
+	ip->daddr = path->dgid.s6_addr32[3];
+	ip_send_check(ip);
+	return ip;
+}

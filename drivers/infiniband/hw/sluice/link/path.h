@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Where a burst comes from and goes to. */
+#ifndef SLUICE_LINK_PATH_H
+#define SLUICE_LINK_PATH_H
+
+#include <net/ipv6.h>
+#include <rdma/ib_verbs.h>
+
+/* @sgid_index means something only to the sender. */
+struct sluice_path {
+	struct in6_addr sgid;
+	struct in6_addr dgid;
+	u32 flow_label;
+	u16 sgid_index;
+	u8 traffic_class;
+	u8 hop_limit;
+};
+
+static inline bool sluice_path_is_ipv4(const struct sluice_path *path)
+{
+	return ipv6_addr_v4mapped(&path->dgid);
+}
+
+/* @back leads from where @path ends to where it starts. */
+static inline bool sluice_path_reverses(const struct sluice_path *back,
+					const struct sluice_path *path)
+{
+	return ipv6_addr_equal(&back->sgid, &path->dgid) &&
+	       ipv6_addr_equal(&back->dgid, &path->sgid);
+}
+
+int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr);
+void *sluice_path_ip_header(const struct sluice_path *path, union rdma_network_hdr *header,
+			    u32 udp_length);
+
+#endif

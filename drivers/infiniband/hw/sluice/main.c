@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The module: its parameters, and the link type that `rdma link add` asks for. */
+#include <linux/module.h>
+#include <rdma/rdma_netlink.h>
+#include <uapi/rdma/sluice-abi.h>
+
+#include "device.h"
+#include "link/buffer.h"
+#include "link/icrc.h"
+#include "link/listener.h"
+#include "parent.h"
+#include "port.h"
+#include "transport/vector.h"
+
+/* `rdma link add` carries no options, so these apply to the links added next. */
+static struct sluice_settings defaults = { .direct = true, .gso = true, .max_srq = 1 << 16 };
+
+module_param_named(direct, defaults.direct, bool, 0644);
+MODULE_PARM_DESC(direct, "Copy traffic within a host without making packets (default: on)");
+module_param_named(gso, defaults.gso, bool, 0644);
+MODULE_PARM_DESC(gso, "Hand runs of packets to the stack as one, with UDP GSO (default: on)");
+module_param_named(vectors, defaults.vectors, uint, 0644);
+MODULE_PARM_DESC(vectors, "Most completion vectors (default: 0, one for each online CPU)");
+module_param_named(max_srq, defaults.max_srq, uint, 0644);
+MODULE_PARM_DESC(max_srq, "Most SRQs; 0 makes an adapter without them (default: 65536)");
+
+static int sluice_newlink(const char *name, struct net_device *ndev)
+{
+	struct sluice_settings settings;
+
+	kernel_param_lock(THIS_MODULE);
+	settings = defaults;
+	kernel_param_unlock(THIS_MODULE);
+	return sluice_device_add(name, ndev, &settings);
+}
+
+static struct rdma_link_ops link_ops = { .type = "sluice", .newlink = sluice_newlink };
+
+/* Started in this order, and stopped in the reverse. */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} parts[] = {
+	{ sluice_icrc_init, sluice_icrc_exit },
+	{ sluice_buffers_init, sluice_buffers_exit },
+	{ sluice_workqueues_init, sluice_workqueues_exit },
+	{ sluice_parents_init, sluice_parents_exit },
+	{ sluice_listeners_init, sluice_listeners_exit },
+	{ sluice_ports_init, sluice_ports_exit },
+};
+
+static void stop_parts(int started)
+{
+	while (started--)
+		parts[started].exit();
+}
+
+static int __init sluice_init(void)
+{
+	int i, err;
+
+	for (i = 0; i < ARRAY_SIZE(parts); i++) {
+		err = parts[i].init();
+		if (err) {
+			stop_parts(i);
+			return err;
+		}
+	}
+	rdma_link_register(&link_ops);
+	return 0;
+}
+
+static void __exit sluice_exit(void)
+{
+	rdma_link_unregister(&link_ops);
+	ib_unregister_driver(SLUICE_DRIVER_ID);
+	stop_parts(ARRAY_SIZE(parts));
+}
+
+module_init(sluice_init);
+module_exit(sluice_exit);
+
+MODULE_DESCRIPTION("An RDMA adapter made of software");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_ALIAS_RDMA_LINK("sluice");

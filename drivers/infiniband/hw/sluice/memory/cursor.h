@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A cursor walks a payload: flat kernel memory, or a list of keyed ranges.
+ *
+ * Keys are checked anew for each chunk, and between calls a cursor holds neither
+ * a lock nor an address. All functions need bottom halves off.
+ */
+#ifndef SLUICE_MEMORY_CURSOR_H
+#define SLUICE_MEMORY_CURSOR_H
+
+#include "memory/region.h"
+
+/**
+ * struct sluice_cursor - a position in a payload
+ * @domain: on whose behalf keys are used; NULL for flat memory
+ * @flat: the start of flat memory
+ * @sge: the current range
+ * @offset: distance from the start of @flat or @sge, perhaps beyond the latter
+ * @access: the IB_ACCESS_* bits needed
+ * @region: held only during a copy
+ * @faulted: a key refused access
+ *
+ * The creator makes sure that the payload is as long as what is copied.
+ */
+struct sluice_cursor {
+	const struct sluice_domain *domain;
+	union {
+		void *flat;
+		const struct sluice_sge *sge;
+	};
+	u32 offset;
+	u32 access;
+	struct sluice_region *region;
+	bool faulted;
+};
+
+static inline struct sluice_cursor sluice_cursor_flat(const void *memory)
+{
+	return (struct sluice_cursor){ .flat = (void *)memory };
+}
+
+static inline struct sluice_cursor sluice_cursor_keyed(const struct sluice_domain *domain,
+						       const struct sluice_sge *sge, u32 access)
+{
+	return (struct sluice_cursor){ .domain = domain, .sge = sge, .access = access };
+}
+
+static inline void sluice_cursor_skip(struct sluice_cursor *cursor, u32 bytes)
+{
+	cursor->offset += bytes;
+}
+
+bool sluice_range_allowed(const struct sluice_domain *domain, const struct sluice_sge *range,
+			  u32 access);
+int sluice_cursor_copy(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
+		       bool ends_message);
+int sluice_cursor_read(struct sluice_cursor *from, void *buffer, u32 length);
+
+enum sluice_atomic {
+	SLUICE_ATOMIC_CMP_SWAP,
+	SLUICE_ATOMIC_ADD,
+	SLUICE_ATOMIC_STORE,
+};
+
+int sluice_cursor_atomic(struct sluice_cursor *word, enum sluice_atomic operation, u64 operand,
+			 u64 compare, u64 *original);
+
+#endif

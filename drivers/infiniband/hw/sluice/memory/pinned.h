@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A program's memory, pinned and visible to the kernel as one contiguous range. */
+#ifndef SLUICE_MEMORY_PINNED_H
+#define SLUICE_MEMORY_PINNED_H
+
+#include <rdma/ib_umem.h>
+
+struct sluice_pinned {
+	struct ib_umem *umem;
+	void *base;
+};
+
+int sluice_pin(struct sluice_pinned *pinned, struct ib_device *device, u64 start, u64 length,
+	       int access);
+void sluice_unpin(struct sluice_pinned *pinned);
+
+#endif

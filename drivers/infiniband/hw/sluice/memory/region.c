@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+
+#include "memory/region.h"
+
+static const struct rhashtable_params key_table = {
+	.head_offset = offsetof(struct sluice_region, node),
+	.key_offset = offsetof(struct sluice_region, index),
+	.key_len = sizeof_field(struct sluice_region, index),
+	.automatic_shrinking = true,
+};
+
+int sluice_keys_init(struct rhashtable *keys)
+{
+	return rhashtable_init(keys, &key_table);
+}
+
+static struct sluice_region *find(const struct sluice_domain *domain, u32 key)
+{
+	u32 index = key >> 8;
+
+	return rhashtable_lookup(domain->keys, &index, key_table);
+}
+
+static bool is_window(const struct sluice_region *region)
+{
+	return region->kind == SLUICE_REGION_WINDOW1 || region->kind == SLUICE_REGION_WINDOW2;
+}
+
+static u32 key_with_tag(const struct sluice_region *region, u32 key)
+{
+	return region->index << 8 | (key & 0xff);
+}
+
+/* Keys are random, so that a peer cannot work one out from those it was given. */
+static int publish(struct rhashtable *keys, struct sluice_region *region)
+{
+	int err;
+
+	do {
+		region->key = get_random_u32();
+		region->index = region->key >> 8;
+		if (region->index == SLUICE_DMA_LKEY >> 8)
+			err = -EEXIST;
+		else
+			err = rhashtable_lookup_insert_fast(keys, &region->node, key_table);
+	} while (err == -EEXIST);
+	return err;
+}
+
+/**
+ * sluice_region_create() - make a region with a fresh key that allows nothing yet
+ * @keys: the device's key table
+ * @kind: the kind of region
+ * @pd: its protection domain
+ * @capacity: the most extents that a fast region may have, otherwise 0
+ *
+ * Return: the region or an ERR_PTR().
+ */
+struct sluice_region *sluice_region_create(struct rhashtable *keys, enum sluice_region_kind kind,
+					   const struct ib_pd *pd, u32 capacity)
+{
+	struct sluice_region *region;
+	int err = -ENOMEM;
+
+	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+
+	rwlock_init(&region->lock);
+	region->kind = kind;
+	region->grant.pd = pd;
+	region->capacity = capacity;
+	region->live.extents = kmalloc_array(capacity, sizeof(struct sluice_extent), GFP_KERNEL);
+	region->staged.extents = kmalloc_array(capacity, sizeof(struct sluice_extent), GFP_KERNEL);
+	if (region->live.extents && region->staged.extents)
+		err = publish(keys, region);
+	if (err) {
+		kfree(region->staged.extents);
+		kfree(region->live.extents);
+		kfree(region);
+		return ERR_PTR(err);
+	}
+	return region;
+}
+
+static void unbind(struct sluice_region *window)
+{
+	lockdep_assert_held_write(&window->lock);
+	/* Fully ordered: the parent may be freed as soon as its count drops. */
+	if (window->parent)
+		atomic_dec_return(&window->parent->windows);
+	window->parent = NULL;
+}
+
+/* Return: 0, or -EBUSY with nothing changed if a window is bound to the region. */
+int sluice_region_destroy(struct rhashtable *keys, struct sluice_region *region)
+{
+	/* With no PD the region matches no queue, so nothing can revive it. */
+	static const struct sluice_grant nothing;
+	int err;
+
+	err = sluice_region_grant(region, &nothing);
+	if (err)
+		return err;
+
+	rhashtable_remove_fast(keys, &region->node, key_table);
+	kfree(region->staged.extents);
+	kfree(region->live.extents);
+	kfree_rcu(region, rcu);
+	return 0;
+}
+
+/*
+ * Replace what the region's key allows. No copy uses the old memory on return.
+ *
+ * Return: 0, or -EBUSY with nothing changed if a window is bound to the region.
+ */
+int sluice_region_grant(struct sluice_region *region, const struct sluice_grant *grant)
+{
+	int err = -EBUSY;
+
+	if (atomic_read(&region->windows))
+		return -EBUSY;
+
+	/* Turn new readers away, or a stream of them could keep the lock for ever. */
+	WRITE_ONCE(region->valid, false);
+
+	write_lock_bh(&region->lock);
+	if (!atomic_read_acquire(&region->windows)) {
+		unbind(region);
+		region->grant = *grant;
+		err = 0;
+	}
+	WRITE_ONCE(region->valid, !!region->grant.pd);
+	write_unlock_bh(&region->lock);
+	return err;
+}
+
+/**
+ * sluice_region_stage() - set the memory of a fast region's next registration
+ * @region: the region, whose live registration stays as it is
+ * @list: a scatterlist whose DMA addresses are kernel addresses
+ * @nents: its length
+ * @offset: bytes to leave out of the first entry
+ * @length: receives the number of bytes staged
+ *
+ * Return: how many entries fitted, or -EINVAL.
+ */
+int sluice_region_stage(struct sluice_region *region, struct scatterlist *list, int nents,
+			unsigned int offset, u64 *length)
+{
+	struct sluice_extent_list *staged = &region->staged;
+	unsigned long follows = 0;
+	struct scatterlist *sg;
+	u64 end = 0;
+	int i;
+
+	if (nents <= 0 || offset > sg_dma_len(list))
+		return -EINVAL;
+
+	staged->count = 0;
+	for_each_sg(list, sg, nents, i) {
+		unsigned long address = sg_dma_address(sg) + offset;
+		u32 bytes = sg_dma_len(sg) - offset;
+
+		if (!staged->count || address != follows) {
+			if (staged->count == region->capacity)
+				break;
+			staged->extents[staged->count++].address = address;
+		}
+		end += bytes;
+		staged->extents[staged->count - 1].end = end;
+		follows = address + bytes;
+		offset = 0;
+	}
+	region->restaged = true;
+	*length = end;
+	return i;
+}
+
+static bool covers(const struct sluice_grant *grant, u64 iova, u64 length)
+{
+	return iova >= grant->iova && length <= grant->length &&
+	       iova - grant->iova <= grant->length - length;
+}
+
+static bool belongs(const struct sluice_region *region, const struct sluice_domain *domain, u32 key)
+{
+	return region->valid && region->key == key && region->grant.pd == domain->pd;
+}
+
+static bool allows(const struct sluice_region *region, const struct sluice_domain *domain,
+		   const struct sluice_sge *range, u32 access)
+{
+	if (!belongs(region, domain, range->lkey) || (access & ~region->grant.access))
+		return false;
+	if (is_window(region) && !(access & SLUICE_ACCESS_REMOTE))
+		return false;
+	if (region->kind == SLUICE_REGION_WINDOW2 && region->qp_id != domain->qp_id)
+		return false;
+	return covers(&region->grant, range->addr, range->length);
+}
+
+/**
+ * sluice_region_lock() - check an access and hold its region
+ * @domain: who asks
+ * @range: the key, address and length
+ * @access: the IB_ACCESS_* bits needed; 0 for a local read
+ *
+ * Return: the region, to be given to sluice_region_unlock(), or NULL.
+ */
+struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,
+					 const struct sluice_sge *range, u32 access)
+{
+	struct sluice_region *region;
+
+	lockdep_assert_in_softirq();
+
+	guard(rcu)();
+	region = find(domain, range->lkey);
+	if (!region || !READ_ONCE(region->valid))
+		return NULL;
+
+	read_lock(&region->lock);
+	if (!allows(region, domain, range, access)) {
+		read_unlock(&region->lock);
+		return NULL;
+	}
+	__release(&region->lock);
+	return region;
+}
+
+/* The kernel address of @iova in a locked region. Cuts @length to what is contiguous. */
+unsigned long sluice_region_address(const struct sluice_region *region, u64 iova, u32 *length)
+{
+	const struct sluice_extent *extents = region->live.extents;
+	u64 offset = iova - region->grant.iova;
+	u32 low = 0, high;
+
+	if (region->kind != SLUICE_REGION_FAST)
+		return region->grant.base + offset;
+
+	for (high = region->live.count - 1; low < high;) {
+		u32 middle = (low + high) / 2;
+
+		if (extents[middle].end <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*length = min_t(u64, *length, extents[low].end - offset);
+	return extents[low].address + offset - (low ? extents[low - 1].end : 0);
+}
+
+static bool can_register(const struct sluice_region *region, const struct sluice_domain *domain,
+			 u64 length)
+{
+	const struct sluice_extent_list *list = region->restaged ? &region->staged : &region->live;
+
+	return region->kind == SLUICE_REGION_FAST && !region->valid &&
+	       region->grant.pd == domain->pd && list->count &&
+	       length <= list->extents[list->count - 1].end;
+}
+
+/* Execute a REG_MR work request. */
+int sluice_key_register(const struct sluice_domain *domain, const struct sluice_send_wqe *wqe)
+{
+	struct sluice_region *region;
+
+	guard(rcu)();
+	region = find(domain, wqe->rkey);
+	if (!region)
+		return -EINVAL;
+
+	guard(write_lock)(&region->lock);
+	if (!can_register(region, domain, wqe->bind.length))
+		return -EINVAL;
+
+	if (region->restaged)
+		swap(region->live, region->staged);
+	region->restaged = false;
+	region->key = wqe->rkey;
+	region->grant.iova = wqe->remote_addr;
+	region->grant.length = wqe->bind.length;
+	region->grant.access = wqe->bind.access;
+	WRITE_ONCE(region->valid, true);
+	return 0;
+}
+
+/* Count a window on the MR that @wqe binds to, and fill in the window's @base. */
+static struct sluice_region *hold_parent(const struct sluice_domain *domain,
+					 const struct sluice_send_wqe *wqe, unsigned long *base)
+{
+	struct sluice_region *mr = find(domain, wqe->bind.mr_lkey);
+	u32 needed = IB_ACCESS_MW_BIND;
+
+	if (!mr || mr->kind != SLUICE_REGION_FIXED)
+		return NULL;
+	if (wqe->bind.access & (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC))
+		needed |= IB_ACCESS_LOCAL_WRITE;
+
+	guard(read_lock)(&mr->lock);
+	if (!belongs(mr, domain, wqe->bind.mr_lkey) || (needed & ~mr->grant.access) ||
+	    !covers(&mr->grant, wqe->remote_addr, wqe->bind.length))
+		return NULL;
+
+	atomic_inc(&mr->windows);
+	*base = mr->grant.base + (wqe->remote_addr - mr->grant.iova);
+	return mr;
+}
+
+/* Execute a bind. A type 1 bind without a length unbinds the window. */
+int sluice_key_bind(const struct sluice_domain *domain, const struct sluice_send_wqe *wqe)
+{
+	bool type1 = wqe->opcode == SLUICE_WQE_BIND_MW1;
+	bool zero_based = wqe->bind.access & IB_ZERO_BASED;
+	struct sluice_region *window, *parent = NULL;
+	struct sluice_grant grant = {
+		.pd = domain->pd,
+		.iova = zero_based ? 0 : wqe->remote_addr,
+		.length = wqe->bind.length,
+		.access = wqe->bind.access & SLUICE_ACCESS_REMOTE,
+	};
+
+	guard(rcu)();
+	window = find(domain, wqe->bind.mw_rkey);
+	if (!window || window->kind != (type1 ? SLUICE_REGION_WINDOW1 : SLUICE_REGION_WINDOW2))
+		return -EINVAL;
+	if (type1 ? zero_based : !grant.length)
+		return -EINVAL;
+	if (READ_ONCE(window->grant.pd) != domain->pd)
+		return -EINVAL;
+
+	if (grant.length) {
+		parent = hold_parent(domain, wqe, &grant.base);
+		if (!parent)
+			return -EINVAL;
+	}
+
+	/* The old key dies either way; see sluice_region_grant() for why it dies early. */
+	if (type1)
+		WRITE_ONCE(window->valid, false);
+
+	guard(write_lock)(&window->lock);
+	if (window->grant.pd != domain->pd || (!type1 && window->parent)) {
+		if (parent)
+			atomic_dec(&parent->windows);
+		return -EINVAL;
+	}
+
+	unbind(window);
+	window->parent = parent;
+	window->qp_id = domain->qp_id;
+	window->key = key_with_tag(window, wqe->rkey);
+	window->grant = grant;
+	WRITE_ONCE(window->valid, !!parent);
+	return 0;
+}
+
+/*
+ * Invalidate a fast region or a type 2 window, for a LOCAL_INV or a peer's
+ * SEND_INV. One that is already invalid stays so, and that is no error.
+ */
+int sluice_key_invalidate(const struct sluice_domain *domain, u32 key)
+{
+	struct sluice_region *region;
+
+	guard(rcu)();
+	region = find(domain, key);
+	if (!region ||
+	    (region->kind != SLUICE_REGION_FAST && region->kind != SLUICE_REGION_WINDOW2))
+		return -EINVAL;
+
+	scoped_guard(read_lock, &region->lock) {
+		if (region->grant.pd != domain->pd || (region->valid && region->key != key))
+			return -EINVAL;
+		WRITE_ONCE(region->valid, false);
+	}
+
+	guard(write_lock)(&region->lock);
+	if (!region->valid)
+		unbind(region);
+	return 0;
+}

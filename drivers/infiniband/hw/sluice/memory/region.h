@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Regions: what a key names, be it an MR or a memory window.
+ *
+ * A region is found under RCU and used under its read lock, for one chunk of a
+ * copy at a time. Whatever takes memory away from a region takes the write lock,
+ * and so ends only after the copies that use it. Readers always run with bottom
+ * halves off, where a read lock does not queue behind a waiting writer; a copy
+ * may therefore hold two regions in either order.
+ */
+#ifndef SLUICE_MEMORY_REGION_H
+#define SLUICE_MEMORY_REGION_H
+
+#include <linux/rhashtable-types.h>
+#include <rdma/ib_verbs.h>
+#include <uapi/rdma/sluice-abi.h>
+
+/* Reaches all kernel memory, for kernel QPs alone. No region has its index. */
+#define SLUICE_DMA_LKEY		0x01
+
+#define SLUICE_ACCESS_REMOTE \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+enum sluice_region_kind {
+	SLUICE_REGION_FIXED,
+	SLUICE_REGION_FAST,
+	SLUICE_REGION_WINDOW1,
+	SLUICE_REGION_WINDOW2,
+};
+
+/* A contiguous piece of a fast-registered region, which ends at offset @end. */
+struct sluice_extent {
+	unsigned long address;
+	u64 end;
+};
+
+struct sluice_extent_list {
+	struct sluice_extent *extents;
+	u32 count;
+};
+
+/**
+ * struct sluice_grant - what a valid region allows
+ * @pd: the protection domain, used only as an identity
+ * @iova: first address, as work requests name it
+ * @length: size in bytes
+ * @base: kernel address of the first byte, unless the region has extents
+ * @access: IB_ACCESS_* bits
+ */
+struct sluice_grant {
+	const struct ib_pd *pd;
+	u64 iova;
+	u64 length;
+	unsigned long base;
+	u32 access;
+};
+
+/**
+ * struct sluice_region - the part of an MR or MW that the data path sees
+ * @node: in the device's key table
+ * @index: the upper 24 bits of the key, drawn at random
+ * @kind: what may be done to the region
+ * @lock: see the top of this file
+ * @valid: the key gives access; also read without the lock, to let a writer in
+ * @restaged: @staged is newer than @live
+ * @key: the whole current key
+ * @grant: what the key allows
+ * @live: a fast region's memory
+ * @staged: what its next registration will make live
+ * @capacity: room in each of the two lists
+ * @parent: the MR that a window is bound to
+ * @qp_id: the QP that a type 2 window is bound through
+ * @windows: number of windows bound to this MR
+ * @rcu: for freeing
+ */
+struct sluice_region {
+	struct rhash_head node;
+	u32 index;
+	enum sluice_region_kind kind;
+	rwlock_t lock;
+	bool valid;
+	bool restaged;
+	u32 key;
+	struct sluice_grant grant;
+	struct sluice_extent_list live;
+	struct sluice_extent_list staged;
+	u32 capacity;
+	struct sluice_region *parent;
+	u64 qp_id;
+	atomic_t windows;
+	struct rcu_head rcu;
+};
+
+/**
+ * struct sluice_domain - on whose behalf a key is used
+ * @keys: the device's key table
+ * @pd: the PD of the QP or SRQ
+ * @qp_id: names the QP, and is never used again
+ * @kernel: the queue belongs to the kernel
+ */
+struct sluice_domain {
+	struct rhashtable *keys;
+	const struct ib_pd *pd;
+	u64 qp_id;
+	bool kernel;
+};
+
+int sluice_keys_init(struct rhashtable *keys);
+
+struct sluice_region *sluice_region_create(struct rhashtable *keys, enum sluice_region_kind kind,
+					   const struct ib_pd *pd, u32 capacity);
+int sluice_region_destroy(struct rhashtable *keys, struct sluice_region *region);
+int sluice_region_grant(struct sluice_region *region, const struct sluice_grant *grant);
+int sluice_region_stage(struct sluice_region *region, struct scatterlist *list, int nents,
+			unsigned int offset, u64 *length);
+
+/* The rest need bottom halves off. */
+struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,
+					 const struct sluice_sge *range, u32 access);
+unsigned long sluice_region_address(const struct sluice_region *region, u64 iova, u32 *length);
+
+static inline void sluice_region_unlock(struct sluice_region *region)
+{
+	__acquire(&region->lock);
+	read_unlock(&region->lock);
+}
+
+int sluice_key_register(const struct sluice_domain *domain, const struct sluice_send_wqe *wqe);
+int sluice_key_bind(const struct sluice_domain *domain, const struct sluice_send_wqe *wqe);
+int sluice_key_invalidate(const struct sluice_domain *domain, u32 key);
+
+#endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/udp.h>
+#include <rdma/ib_mad.h>
+
+#include "link/packet.h"
+#include "transport/datagram.h"
+#include "transport/receive.h"
+
+static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
+{
+	if (burst->qkey != qp->attr.qkey) {
+		sluice_count(qp->dev, SLUICE_QKEY_ERRORS);
+		return false;
+	}
+	/* Too long a message fails its QP, and no stranger may do that to QP1. */
+	if (burst->length > (qp->qpn == 1 ? IB_MGMT_MAD_SIZE :
+					    ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))) {
+		sluice_count(qp->dev, SLUICE_MALFORMED_PACKETS);
+		return false;
+	}
+	return !(qp->blocks_own_multicast && (burst->flags & SLUICE_BURST_LOOPED) &&
+		 burst->source_qpn == qp->qpn);
+}
+
+/* The first 40 bytes of a receive are the packet's IP header, on either link. */
+static int place(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	const struct sluice_receive *receive = qp->responder.receive;
+	union rdma_network_hdr header;
+	struct sluice_cursor from = sluice_cursor_flat(&header);
+	int status;
+
+	if (!receive->malformed && sizeof(header) + burst->length > receive->capacity)
+		return IB_WC_LOC_LEN_ERR;
+
+	sluice_path_ip_header(burst->path, &header,
+			      sizeof(struct udphdr) + sluice_packet_shape(burst, 0).size);
+	status = sluice_receive_place(qp, &from, 0, sizeof(header), false);
+	return status ?: sluice_receive_place(qp, burst->payload, sizeof(header), burst->length,
+					      true);
+}
+
+/* Under the responder's lock. */
+void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_cqe *cqe;
+	int err;
+
+	if (!is_wanted(qp, burst))
+		return;
+
+	err = sluice_receive_take(qp);
+	if (err == -EIO) {
+		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its receive ring is corrupt");
+		return;
+	}
+
+	err = err ?: place(qp, burst);
+	if (err < 0) {
+		sluice_count(qp->dev, SLUICE_UNRELIABLE_DROPS);
+		return;
+	}
+	if (err) {
+		sluice_receive_fail(qp, err);
+		sluice_qp_fail(qp, SLUICE_NO_EVENT, ib_wc_status_msg(err));
+		return;
+	}
+
+	cqe = sluice_receive_describe(qp, burst, sizeof(union rdma_network_hdr) + burst->length);
+	cqe->wc_flags |= SLUICE_CQE_GRH;
+	cqe->src_qp = burst->source_qpn;
+	cqe->sl = sluice_path_is_ipv4(burst->path) ? SLUICE_SL_IPV4 : SLUICE_SL_IPV6;
+	cqe->kernel[SLUICE_CQE_VLAN] = burst->vlan;
+	sluice_receive_complete(qp);
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* QP numbers, by which arriving bursts find their QP. */
+#ifndef SLUICE_TRANSPORT_DISPATCH_H
+#define SLUICE_TRANSPORT_DISPATCH_H
+
+#include "transport/qp.h"
+
+int sluice_qp_publish(struct sluice_qp *qp, enum ib_qp_type type);
+void sluice_qp_unpublish(struct sluice_qp *qp);
+
+#endif

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Every check comes before the memory that it protects is touched. */
+#include "transport/execute.h"
+#include "transport/psn.h"
+#include "transport/receive.h"
+#include "transport/reply.h"
+
+static enum sluice_verdict take_receive(struct sluice_qp *qp)
+{
+	int err = sluice_receive_take(qp);
+
+	if (!err)
+		return SLUICE_DONE;
+	return err == -ENOBUFS ? SLUICE_NOT_READY : SLUICE_BROKEN;
+}
+
+static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	enum sluice_verdict verdict = take_receive(qp);
+	int status;
+
+	if (verdict != SLUICE_DONE)
+		return verdict;
+
+	status = sluice_receive_place(qp, burst->payload, qp->responder.placed, burst->length,
+				      burst->flags & SLUICE_BURST_LAST);
+	if (status < 0)
+		return SLUICE_WITHDRAWN;
+	if (status) {
+		sluice_receive_fail(qp, status);
+		return status == IB_WC_LOC_LEN_ERR ? SLUICE_TOO_LONG : SLUICE_BROKEN;
+	}
+
+	if ((burst->flags & SLUICE_BURST_INV) &&
+	    sluice_key_invalidate(&qp->domain, burst->invalidate_rkey)) {
+		sluice_receive_fail(qp, IB_WC_MW_BIND_ERR);
+		return SLUICE_BAD_INVALIDATION;
+	}
+	return SLUICE_DONE;
+}
+
+static struct sluice_sge remote_range(const struct sluice_burst *burst)
+{
+	return (struct sluice_sge){
+		.addr = burst->remote_addr, .length = burst->remote_length, .lkey = burst->rkey,
+	};
+}
+
+static enum sluice_verdict check_range(struct sluice_qp *qp, const struct sluice_sge *range,
+				       u32 access)
+{
+	if (range->length > SLUICE_MAX_MESSAGE)
+		return SLUICE_INVALID;
+	if (!(qp->attr.access & access) || !sluice_range_allowed(&qp->domain, range, access))
+		return SLUICE_DENIED;
+	return SLUICE_DONE;
+}
+
+static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	bool last = burst->flags & SLUICE_BURST_LAST;
+	u32 end = responder->placed + burst->length;
+	enum sluice_verdict verdict = SLUICE_DONE;
+	struct sluice_cursor to;
+
+	if (burst->flags & SLUICE_BURST_FIRST)
+		responder->target = remote_range(burst);
+	if (last ? end != responder->target.length : end >= responder->target.length)
+		return SLUICE_INVALID;
+	if (responder->target.length > SLUICE_MAX_MESSAGE)
+		return SLUICE_INVALID;
+	if (!(qp->attr.access & IB_ACCESS_REMOTE_WRITE))
+		return SLUICE_DENIED;
+
+	/* A bad key must not use up a receive, nor hide behind the lack of one. */
+	if (burst->flags & SLUICE_BURST_IMM)
+		verdict = check_range(qp, &responder->target, IB_ACCESS_REMOTE_WRITE) ?:
+			  take_receive(qp);
+	if (verdict != SLUICE_DONE)
+		return verdict;
+
+	/* The cursor checks the key against the whole range, before each chunk. */
+	to = sluice_cursor_keyed(&qp->domain, &responder->target, IB_ACCESS_REMOTE_WRITE);
+	sluice_cursor_skip(&to, responder->placed);
+	if (!sluice_cursor_copy(&to, burst->payload, burst->length, last))
+		return SLUICE_DONE;
+	return to.faulted ? SLUICE_DENIED : SLUICE_WITHDRAWN;
+}
+
+/* The packets of a SEND or a WRITE. */
+static enum sluice_verdict execute_transfer(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	bool last = burst->flags & SLUICE_BURST_LAST;
+	u32 full = burst->packets * qp->attr.mtu;
+	enum sluice_verdict verdict;
+
+	/* All packets are full but a message's last, and only an empty message has an empty one. */
+	if (last ? sluice_packets_for(burst->length, qp->attr.mtu) != burst->packets :
+		   burst->length != full)
+		return SLUICE_INVALID;
+	if (burst->flags & SLUICE_BURST_FIRST)
+		responder->placed = 0;
+	else if (!burst->length)
+		return SLUICE_INVALID;
+
+	verdict = burst->op == SLUICE_OP_SEND ? execute_send(qp, burst) : execute_write(qp, burst);
+	if (verdict != SLUICE_DONE)
+		return verdict;
+
+	responder->placed += burst->length;
+	responder->psn += burst->packets;
+	responder->op = last ? SLUICE_OP_NONE : burst->op;
+	responder->msn += last;
+	if (last && (burst->op == SLUICE_OP_SEND || (burst->flags & SLUICE_BURST_IMM))) {
+		sluice_receive_describe(qp, burst, responder->placed);
+		sluice_receive_complete(qp);
+	}
+	return SLUICE_DONE;
+}
+
+static enum sluice_verdict execute_atomic(struct sluice_qp *qp, struct sluice_burst *burst,
+					  struct sluice_reply *reply)
+{
+	bool stores = burst->op == SLUICE_OP_ATOMIC_WRITE;
+	u32 access = stores ? IB_ACCESS_REMOTE_WRITE : IB_ACCESS_REMOTE_ATOMIC;
+	struct sluice_sge range = remote_range(burst);
+	struct sluice_cursor word = sluice_cursor_keyed(&qp->domain, &range, access);
+	enum sluice_atomic operation = SLUICE_ATOMIC_STORE;
+	u64 operand = burst->operand;
+	int err;
+
+	if (range.length != sizeof(u64) || !IS_ALIGNED(range.addr, sizeof(u64)))
+		return SLUICE_INVALID;
+	if (!(qp->attr.access & access))
+		return SLUICE_DENIED;
+
+	if (!stores)
+		operation = burst->op == SLUICE_OP_CMP_SWAP ? SLUICE_ATOMIC_CMP_SWAP :
+							      SLUICE_ATOMIC_ADD;
+	else if (sluice_cursor_read(burst->payload, &operand, sizeof(operand)))
+		return SLUICE_WITHDRAWN;
+
+	err = sluice_cursor_atomic(&word, operation, operand, burst->compare, &reply->original);
+	if (!err)
+		return SLUICE_DONE;
+	return err == -EFAULT ? SLUICE_DENIED : SLUICE_INVALID;
+}
+
+/* A READ or an atomic, whose answer goes into the reply queue. */
+static enum sluice_verdict execute_query(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	struct sluice_reply reply = { .op = burst->op, .psn = responder->psn };
+	enum sluice_verdict verdict;
+
+	if (burst->length != (burst->op == SLUICE_OP_ATOMIC_WRITE ? sizeof(u64) : 0) ||
+	    !sluice_reply_has_room(qp))
+		return SLUICE_INVALID;
+
+	if (burst->op == SLUICE_OP_READ) {
+		reply.source = remote_range(burst);
+		verdict = check_range(qp, &reply.source, IB_ACCESS_REMOTE_READ);
+	} else {
+		verdict = execute_atomic(qp, burst, &reply);
+	}
+	if (verdict != SLUICE_DONE)
+		return verdict;
+
+	reply.psns = sluice_packets_for(reply.source.length, qp->attr.mtu);
+	reply.msn = ++responder->msn;
+	responder->psn += reply.psns;
+	sluice_reply_add(qp, &reply);
+	return SLUICE_DONE;
+}
+
+/* @burst starts at the expected PSN, which moves on only if the verdict is SLUICE_DONE. */
+enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	enum sluice_op unfinished = burst->flags & SLUICE_BURST_FIRST ? SLUICE_OP_NONE : burst->op;
+
+	lockdep_assert_held(&qp->responder.lock);
+	if (burst->op == SLUICE_OP_NONE || qp->responder.op != unfinished)
+		return SLUICE_INVALID;
+
+	return sluice_op_wants_data(burst->op) ? execute_query(qp, burst) :
+						 execute_transfer(qp, burst);
+}

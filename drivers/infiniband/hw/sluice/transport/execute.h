@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Carrying out a connected QP's next request, under the responder's lock. */
+#ifndef SLUICE_TRANSPORT_EXECUTE_H
+#define SLUICE_TRANSPORT_EXECUTE_H
+
+#include "transport/qp.h"
+
+enum sluice_verdict {
+	SLUICE_DONE,
+	/* The sender's own key failed, on the direct link. The burst never came. */
+	SLUICE_WITHDRAWN,
+	/* No receive is posted. */
+	SLUICE_NOT_READY,
+	/* The requester's faults. */
+	SLUICE_INVALID,
+	SLUICE_DENIED,
+	/* The receive in hand has been given an error. */
+	SLUICE_TOO_LONG,
+	SLUICE_BAD_INVALIDATION,
+	/* The responder's own fault: a bad receive WQE, or a corrupt ring. */
+	SLUICE_BROKEN,
+};
+
+enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *burst);
+
+#endif

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A WQE is fetched once, however often it is transmitted. Local work happens here. */
+#include "transport/fetch.h"
+#include "transport/psn.h"
+
+static int posted(const struct sluice_sq *sq)
+{
+	int filled = sluice_ring_filled(&sq->ring, sq->retired);
+	int begun = sq->fetched - sq->retired;
+
+	return filled < begun ? -EIO : filled - begun;
+}
+
+/**
+ * sluice_sq_peek() - make the next posted WQE readable at @sq->fetched
+ * @sq: the send side
+ *
+ * If there is none, the ring asks for a kick. Otherwise it does not, and the
+ * caller must make sure that somebody comes back.
+ *
+ * Return: 1, 0 if there is none, or -EIO if the doorbell record is corrupt.
+ */
+int sluice_sq_peek(struct sluice_sq *sq)
+{
+	int count = posted(sq);
+
+	lockdep_assert_held(&sq->lock);
+	if (count <= 0) {
+		sluice_ring_ask_kick(&sq->ring);
+		count = posted(sq);
+		if (count <= 0)
+			return count;
+	}
+
+	sluice_ring_refuse_kick(&sq->ring);
+	if (sq->ring.mapping)
+		sluice_wqe_copy(sluice_sq_wqe(sq, sq->fetched),
+				sluice_ring_entry(&sq->ring, sq->fetched), &sq->limits);
+	return 1;
+}
+
+static bool must_wait(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe)
+{
+	const struct sluice_sq *sq = &qp->sq;
+
+	/* An earlier WQE may yet need the key, to retransmit or to place an answer. */
+	if (wqe->opcode == SLUICE_WQE_LOCAL_INV)
+		return sq->acked != sq->fetched;
+
+	return sq->reads && ((wqe->flags & SLUICE_WQE_FENCE) ||
+			     (sluice_op_wants_data(sluice_wqe_kind(wqe)->op) &&
+			      sq->reads >= qp->attr.max_rd_atomic));
+}
+
+static enum ib_wc_status execute_locally(struct sluice_qp *qp, const struct sluice_send_wqe *wqe)
+{
+	int err;
+
+	if (wqe->opcode == SLUICE_WQE_REG_MR)
+		err = sluice_key_register(&qp->domain, wqe);
+	else if (wqe->opcode == SLUICE_WQE_LOCAL_INV)
+		err = sluice_key_invalidate(&qp->domain, wqe->invalidate_rkey);
+	else
+		err = sluice_key_bind(&qp->domain, wqe);
+	return err ? IB_WC_MW_BIND_ERR : IB_WC_SUCCESS;
+}
+
+/* All keys are checked before the first packet, so that a bad WQE changes nothing remote. */
+static enum ib_wc_status check_request(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
+				       u32 length)
+{
+	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
+	u32 access = kind->fills_sges ? IB_ACCESS_LOCAL_WRITE : 0;
+	u32 i;
+
+	if (sluice_op_wants_data(kind->op) && !qp->attr.max_rd_atomic)
+		return IB_WC_LOC_QP_OP_ERR;
+	if (qp->service == SLUICE_UD && length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))
+		return IB_WC_LOC_LEN_ERR;
+
+	for (i = 0; !(wqe->flags & SLUICE_WQE_INLINE) && i < wqe->num_sge; i++)
+		if (!sluice_range_allowed(&qp->domain, &sluice_wqe_sges(wqe)[i], access))
+			return IB_WC_LOC_PROT_ERR;
+	return IB_WC_SUCCESS;
+}
+
+/* Begin the next WQE, if there is one and it may. All earlier ones are transmitted. */
+bool sluice_sq_fetch(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->fetched);
+	struct sluice_send *send = sluice_sq_send(sq, sq->fetched);
+	int found = sluice_sq_peek(sq);
+	enum sluice_op op;
+	int length;
+
+	if (found < 0)
+		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its send ring is corrupt");
+	if (found <= 0)
+		return false;
+
+	if (must_wait(qp, wqe)) {
+		sq->stalled = true;
+		return false;
+	}
+
+	op = sluice_wqe_kind(wqe)->op;
+	length = sluice_wqe_check(wqe, &sq->limits);
+	*send = (struct sluice_send){ .psn = sq->next_psn, .length = max(length, 0) };
+	if (length < 0)
+		send->status = length == -EMSGSIZE ? IB_WC_LOC_LEN_ERR : IB_WC_LOC_QP_OP_ERR;
+	else if (op == SLUICE_OP_NONE)
+		send->status = execute_locally(qp, wqe);
+	else
+		send->status = check_request(qp, wqe, length);
+
+	if (op != SLUICE_OP_NONE && send->status == IB_WC_SUCCESS) {
+		send->psns = sluice_packets_for(length, qp->attr.mtu);
+		sq->reads += sluice_op_wants_data(op);
+	}
+	sq->fetched++;
+	return true;
+}

@@ -1,0 +1,324 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A queue pair.
+ *
+ * Lock order, the same for any mix of QPs since the direct link joins them:
+ *
+ *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock
+ *		       -> state_lock, a CQ's lock
+ *
+ * All but a CQ's lock are taken with bottom halves off and IRQs on. A link may be
+ * called under responder.lock, to reply, but never under sq.lock.
+ *
+ * Packets find a QP under RCU and take no reference. They lock one side and look
+ * at the state, and in RESET touch nothing else. So it is enough for destruction
+ * to reach RESET under both locks and to free this structure after a grace period.
+ */
+#ifndef SLUICE_TRANSPORT_QP_H
+#define SLUICE_TRANSPORT_QP_H
+
+#include "link/link.h"
+#include "memory/cursor.h"
+#include "transport/cq.h"
+#include "transport/rq.h"
+#include "transport/state.h"
+#include "transport/wqe.h"
+
+/**
+ * struct sluice_send - what the kernel knows of a fetched send WQE
+ * @psn: its first PSN
+ * @psns: how many it takes; 0 for local work, or if it failed its checks
+ * @length: of its message
+ * @status: IB_WC_SUCCESS, or the error that it will complete with
+ */
+struct sluice_send {
+	u32 psn;
+	u32 psns;
+	u32 length;
+	u8 status;
+};
+
+/**
+ * struct sluice_retry - a requester's loss recovery and window
+ * @timer: probes for loss, and enforces the ACK timeout
+ * @rnr_timer: ends @rnr_wait
+ * @state: all that starts afresh in RTS
+ * @deadline: when the ACK timeout runs out, in jiffies
+ * @probe_at: when silence is first taken for loss, in jiffies
+ * @sample_start: when the packet that is being timed was sent
+ * @sample_psn: that packet
+ * @round_trip: the smoothed round-trip time, in eighths of a jiffy
+ * @window: the most PSNs in flight
+ * @threshold: up to here @window doubles each round trip
+ * @growth: PSNs acknowledged since @window last grew by one
+ * @calm_psn: @window is not cut again before this PSN is acknowledged
+ * @retries: timeouts and sequence NAKs since the last progress
+ * @rnr_retries: RNR NAKs since the last progress
+ * @backoff: doublings of the probe interval
+ * @running: @deadline and @probe_at are valid
+ * @sampling: @sample_start and @sample_psn are valid
+ * @recovering: the requester has gone back, and made no progress since
+ * @rnr_wait: the responder has asked for a pause
+ */
+struct sluice_retry {
+	struct timer_list timer;
+	struct hrtimer rnr_timer;
+	struct_group(state,
+		unsigned long deadline;
+		unsigned long probe_at;
+		unsigned long sample_start;
+		u32 sample_psn;
+		u32 round_trip;
+		u32 window;
+		u32 threshold;
+		u32 growth;
+		u32 calm_psn;
+		u8 retries;
+		u8 rnr_retries;
+		u8 backoff;
+		bool running;
+		bool sampling;
+		bool recovering;
+		bool rnr_wait;
+	);
+};
+
+/**
+ * struct sluice_sq - the send side: requester and completer
+ * @lock: protects all that changes, except what posting writes to @ring
+ * @ring: the posted WQEs
+ * @limits: what a WQE may hold
+ * @wqes: private copies of a program's WQEs; a kernel QP's are used in place
+ * @sends: the state of each entry
+ * @retired: count of WQEs that have left the ring
+ * @acked: count of WQEs that have succeeded
+ * @next: count of WQEs with nothing left to transmit
+ * @fetched: count of WQEs that have begun. These four counts never pass each other.
+ * @acked_psn: the oldest PSN that is not acknowledged
+ * @next_psn: the next to transmit; a retransmission moves it back
+ * @sent_psn: the first that was never transmitted
+ * @reads: READs and atomics that have begun and lack their answer
+ * @sending_wqe: the WQE of the burst that is with a link
+ * @sending: there is such a burst. Its sender owns the transmit side and has
+ *           dropped @lock; the WQE cannot complete, as its memory is in use.
+ * @stalled: the requester waits for an acknowledgement
+ * @yield: somebody waits for @sending to end, so the sender should stand back
+ * @signal_all: every WQE completes with a CQE
+ * @draining: the QP is in SQD and has work in flight
+ * @retry: loss recovery
+ * @cq: where sends complete
+ * @source: this side, to that CQ
+ * @post_lock: orders kernel consumers, which may post from any context
+ */
+struct sluice_sq {
+	spinlock_t lock; /* see above */
+	struct sluice_ring ring;
+	struct sluice_wqe_limits limits;
+	void *wqes;
+	struct sluice_send *sends;
+	u32 retired;
+	u32 acked;
+	u32 next;
+	u32 fetched;
+	u32 acked_psn;
+	u32 next_psn;
+	u32 sent_psn;
+	u32 reads;
+	u32 sending_wqe;
+	bool sending;
+	bool stalled;
+	bool yield;
+	bool signal_all;
+	bool draining;
+	struct sluice_retry retry;
+	struct sluice_cq *cq;
+	struct sluice_cq_source source;
+	spinlock_t post_lock; /* see above */
+};
+
+/**
+ * struct sluice_reply - the answer to a READ or an atomic, kept for duplicates
+ * @source: the memory to read
+ * @original: the value that an atomic found
+ * @psn: the first PSN
+ * @psns: how many there are; 0 in an unused entry
+ * @start: index of the packet that the latest request asked for
+ * @next: index of the next packet to send; @psns once all are sent
+ * @msn: for the AETH
+ * @op: the request
+ * @repeated: it was sent in full before a duplicate asked for it again
+ */
+struct sluice_reply {
+	struct sluice_sge source;
+	u64 original;
+	u32 psn;
+	u32 psns;
+	u32 start;
+	u32 next;
+	u32 msn;
+	u8 op;
+	bool repeated;
+};
+
+/**
+ * struct sluice_responder - the receive side
+ * @lock: protects all that changes, and is held while memory is read or written
+ * @state: all that RESET clears
+ * @psn: the next PSN expected
+ * @msn: count of messages completed
+ * @op: the message that has begun and not ended, or SLUICE_OP_NONE
+ * @placed: its bytes so far
+ * @target: the whole range of a WRITE
+ * @rq: the QP's own receive queue, unless it has @srq
+ * @srq: the shared one
+ * @domain: on whose behalf the keys of a receive WQE are used
+ * @receive: the WQE in hand, if @has_receive
+ * @has_receive: see @receive
+ * @cq: where receives complete
+ * @source: this side, to that CQ
+ * @cqe: the latest completion; if @cqe_waits, it has found no room yet, and no
+ *       request is accepted before it has
+ * @cqe_waits: see @cqe
+ * @cqe_solicited: it asks for an event
+ * @replies: the last max_dest_rd_atomic answers, oldest at @oldest_reply
+ * @oldest_reply: see @replies
+ * @unsent_replies: how many of them have packets to send
+ * @syndrome: of the acknowledgement that follows them, if @ack_due
+ * @ack_due: see @syndrome
+ * @nak_sent: requests beyond @psn are dropped in silence
+ * @failing: an error NAK is due, after which the QP fails and raises @failure
+ * @failure: see @failing; SLUICE_NO_EVENT if a completion tells of it
+ * @established: a request has been accepted
+ * @last_wqe_raised: IB_EVENT_QP_LAST_WQE_REACHED has been queued
+ * @last_cnp: when the sender was last told of congestion
+ */
+struct sluice_responder {
+	spinlock_t lock; /* see above */
+	struct sluice_rq rq;
+	struct sluice_srq *srq;
+	struct sluice_domain domain;
+	struct sluice_receive *receive;
+	struct sluice_cq *cq;
+	struct sluice_cq_source source;
+	struct_group(state,
+		u32 psn;
+		u32 msn;
+		u8 op;
+		u32 placed;
+		struct sluice_sge target;
+		bool has_receive;
+		struct sluice_cqe cqe;
+		bool cqe_waits;
+		bool cqe_solicited;
+		struct sluice_reply *replies;
+		u8 oldest_reply;
+		u8 unsent_replies;
+		u8 syndrome;
+		bool ack_due;
+		bool nak_sent;
+		bool failing;
+		int failure;
+		bool established;
+		bool last_wqe_raised;
+		ktime_t last_cnp;
+	);
+};
+
+/* What ib_modify_qp() sets. Changes under both sides' locks, with no burst on its way. */
+struct sluice_qp_attr {
+	struct sluice_path path;
+	u32 dest_qpn;
+	u32 qkey;
+	u32 mtu;
+	u32 access;
+	u16 pkey;
+	u8 timeout;
+	u8 retry_cnt;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	bool notify_drained;
+};
+
+/**
+ * struct sluice_qp - the part of a QP that the data path sees
+ * @dev: its device
+ * @ibqp: the core's QP
+ * @qpn: unique among all sluice devices, except for QP1
+ * @service: an enum sluice_service
+ * @blocks_own_multicast: IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK
+ * @state: changes under @state_lock and at least one side's lock
+ * @state_lock: decides between two sides that fail at once
+ * @attr: see its type
+ * @domain: on whose behalf keys are used
+ * @flow: the links' state
+ * @events: bit N is set while event N is due
+ * @work: does all that the QP defers, and raises @events
+ * @pause_timer: queues @work after a local queue was full
+ * @pause: its latest duration in microseconds
+ * @sq: the send side
+ * @responder: the receive side
+ * @rcu: for freeing
+ */
+struct sluice_qp {
+	struct sluice_device *dev;
+	struct ib_qp *ibqp;
+	u32 qpn;
+	u8 service;
+	bool blocks_own_multicast;
+	enum ib_qp_state state;
+	spinlock_t state_lock; /* see above */
+	struct sluice_qp_attr attr;
+	struct sluice_domain domain;
+	struct sluice_flow flow;
+	unsigned long events;
+	struct work_struct work;
+	struct hrtimer pause_timer;
+	u32 pause;
+	struct sluice_sq sq ____cacheline_aligned_in_smp;
+	struct sluice_responder responder ____cacheline_aligned_in_smp;
+	struct rcu_head rcu;
+};
+
+#define SLUICE_NO_EVENT		(-1)
+
+/* The most payload in one burst, and so in one stretch with bottom halves off. */
+#define SLUICE_BURST_BYTES	SZ_64K
+
+/* Who runs a QP, which decides how much it may do before it defers the rest. */
+enum sluice_runner {
+	SLUICE_RUN_ATOMIC,
+	SLUICE_RUN_WORK,
+	SLUICE_RUN_PROGRAM,
+};
+
+static inline bool sluice_qp_may(const struct sluice_qp *qp, enum sluice_permit any)
+{
+	return sluice_state_permits(READ_ONCE(qp->state), any);
+}
+
+static inline struct sluice_send_wqe *sluice_sq_wqe(const struct sluice_sq *sq, u32 count)
+{
+	return sq->wqes + sluice_ring_offset(&sq->ring, count);
+}
+
+static inline struct sluice_send *sluice_sq_send(const struct sluice_sq *sq, u32 count)
+{
+	return &sq->sends[count & (sq->ring.size - 1)];
+}
+
+void sluice_qp_init(struct sluice_qp *qp);
+void sluice_qp_lock(struct sluice_qp *qp);
+void sluice_qp_unlock(struct sluice_qp *qp);
+void sluice_qp_set_state(struct sluice_qp *qp, enum ib_qp_state state);
+void sluice_qp_reset(struct sluice_qp *qp);
+void sluice_qp_fail(struct sluice_qp *qp, int event, const char *cause);
+void sluice_qp_fail_sends(struct sluice_qp *qp, enum ib_wc_status status);
+void sluice_qp_raise(struct sluice_qp *qp, enum ib_event_type event);
+void sluice_qp_pause(struct sluice_qp *qp, bool progressed);
+void sluice_qp_kick(struct sluice_qp *qp, enum sluice_runner runner);
+int sluice_qp_complete(struct sluice_qp *qp, struct sluice_cq *cq, struct sluice_cq_source *source,
+		       struct sluice_cqe *cqe, bool solicited);
+
+#endif

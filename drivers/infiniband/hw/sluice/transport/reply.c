@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The answers to READs and atomics wait in a queue of max_dest_rd_atomic entries,
+ * and stay there afterwards for duplicates. One acknowledgement, the latest, goes
+ * out behind them.
+ */
+#include "transport/receive.h"
+#include "transport/reply.h"
+#include "transport/vector.h"
+
+enum {
+	/* READ data that goes out in one turn. */
+	TURN_BYTES = 2 * SLUICE_BURST_BYTES,
+	/* The interval that RoCEv2 adapters keep between CNPs by default. */
+	CNP_INTERVAL_US = 50,
+};
+
+static struct sluice_reply *nth_oldest(struct sluice_qp *qp, u32 n)
+{
+	u32 index = qp->responder.oldest_reply + n;
+
+	if (index >= qp->attr.max_dest_rd_atomic)
+		index -= qp->attr.max_dest_rd_atomic;
+	return &qp->responder.replies[index];
+}
+
+static bool is_unsent(const struct sluice_reply *reply)
+{
+	return reply->next != reply->psns;
+}
+
+/* A requester that keeps to its limit has had the oldest answer before it asks anew. */
+bool sluice_reply_has_room(struct sluice_qp *qp)
+{
+	return qp->attr.max_dest_rd_atomic &&
+	       (!is_unsent(nth_oldest(qp, 0)) || nth_oldest(qp, 0)->repeated);
+}
+
+void sluice_reply_add(struct sluice_qp *qp, const struct sluice_reply *reply)
+{
+	struct sluice_responder *responder = &qp->responder;
+	struct sluice_reply *entry = nth_oldest(qp, 0);
+
+	responder->unsent_replies += !is_unsent(entry);
+	responder->oldest_reply = nth_oldest(qp, 1) - responder->replies;
+	*entry = *reply;
+}
+
+/* Answer a duplicate from @psn on, as before: an atomic is never executed again. */
+void sluice_reply_repeat(struct sluice_qp *qp, enum sluice_op op, u32 psn)
+{
+	u32 n;
+
+	for (n = 0; n < qp->attr.max_dest_rd_atomic; n++) {
+		struct sluice_reply *reply = nth_oldest(qp, n);
+		u32 index = psn - reply->psn;
+
+		/* No requester can ask for packets beyond those that it was sent. */
+		if (reply->op != op || index >= reply->psns ||
+		    (index > reply->next && !reply->repeated))
+			continue;
+
+		if (!is_unsent(reply)) {
+			reply->repeated = true;
+			qp->responder.unsent_replies++;
+		}
+		reply->start = index;
+		reply->next = index;
+		return;
+	}
+}
+
+/* Refuse the expected PSN. Later ones are dropped until it has come. */
+void sluice_reply_nak(struct sluice_qp *qp, u8 syndrome)
+{
+	qp->responder.syndrome = syndrome;
+	qp->responder.ack_due = true;
+	qp->responder.nak_sent = true;
+}
+
+/* Refuse it for good. The QP fails once the earlier requests have their answers. */
+void sluice_reply_fail(struct sluice_qp *qp, u8 syndrome, int event)
+{
+	sluice_reply_nak(qp, syndrome);
+	qp->responder.failing = true;
+	qp->responder.failure = event;
+}
+
+static struct sluice_burst reply_burst(struct sluice_qp *qp, enum sluice_op op, u32 psn,
+				       struct sluice_cursor *payload)
+{
+	return (struct sluice_burst){
+		.path = &qp->attr.path,
+		.payload = payload,
+		.service = SLUICE_RC,
+		.op = op,
+		.flags = SLUICE_BURST_ONLY,
+		.syndrome = SLUICE_AETH_ACK,
+		.pkey = qp->attr.pkey,
+		.qpn = qp->attr.dest_qpn,
+		.psn = psn,
+		.packets = 1,
+		.mtu = qp->attr.mtu,
+		.msn = qp->responder.msn,
+	};
+}
+
+void sluice_reply_congested(struct sluice_qp *qp)
+{
+	struct sluice_cursor nothing = sluice_cursor_flat(NULL);
+	struct sluice_burst burst = reply_burst(qp, SLUICE_OP_CNP, 0, &nothing);
+	ktime_t now = ktime_get();
+
+	if (ktime_us_delta(now, qp->responder.last_cnp) < CNP_INTERVAL_US)
+		return;
+
+	qp->responder.last_cnp = now;
+	sluice_count_add(qp->dev, SLUICE_CNPS_SENT, sluice_link_send(&qp->flow, &burst));
+}
+
+static const char *failure_cause(u8 syndrome)
+{
+	if (syndrome == SLUICE_AETH_NAK_ACCESS)
+		return "the peer made an access that is not allowed";
+	return syndrome == SLUICE_AETH_NAK_INVALID ? "the peer made an invalid request" :
+						     "a receive has failed";
+}
+
+static void send_acknowledgement(struct sluice_qp *qp)
+{
+	struct sluice_responder *responder = &qp->responder;
+	u8 syndrome = responder->syndrome ?: SLUICE_AETH_ACK;
+	struct sluice_cursor nothing = sluice_cursor_flat(NULL);
+	struct sluice_burst burst = reply_burst(qp, SLUICE_OP_ACK,
+						responder->psn - (syndrome == SLUICE_AETH_ACK),
+						&nothing);
+
+	burst.syndrome = syndrome;
+	if (responder->failing) {
+		/* By the time that the requester hears of it, this end is in ERR. */
+		sluice_count(qp->dev, SLUICE_ERROR_NAKS_SENT);
+		sluice_qp_fail(qp, responder->failure, failure_cause(syndrome));
+		sluice_receive_deliver(qp);
+	}
+
+	if (!sluice_link_send(&qp->flow, &burst)) {
+		sluice_qp_pause(qp, false);
+		return;
+	}
+	responder->ack_due = false;
+	responder->syndrome = SLUICE_AETH_ACK;
+}
+
+/* The key of a READ has gone while it was being answered. */
+static void abandon(struct sluice_qp *qp, struct sluice_reply *reply)
+{
+	struct sluice_responder *responder = &qp->responder;
+
+	/* A duplicate may be a stray copy of a request that ended long ago. */
+	if (reply->repeated) {
+		reply->next = reply->psns;
+		responder->unsent_replies--;
+		return;
+	}
+
+	responder->psn = reply->psn + reply->next;
+	responder->unsent_replies = 0;
+	sluice_reply_fail(qp, SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR);
+}
+
+/* Send the next burst of @reply. Returns its payload bytes, or -EAGAIN if the link is full. */
+static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
+{
+	bool is_atomic = reply->op == SLUICE_OP_CMP_SWAP || reply->op == SLUICE_OP_FETCH_ADD;
+	struct sluice_cursor payload = sluice_cursor_keyed(&qp->domain, &reply->source,
+							   IB_ACCESS_REMOTE_READ);
+	struct sluice_burst burst = reply_burst(qp, is_atomic ? SLUICE_OP_ATOMIC_ACK :
+							       SLUICE_OP_READ_DATA,
+						reply->psn + reply->next, &payload);
+	u32 packets = min(reply->psns - reply->next, SLUICE_BURST_BYTES / qp->attr.mtu);
+	u32 offset = reply->next * qp->attr.mtu;
+	u32 length = min(reply->source.length - offset, packets * qp->attr.mtu);
+	u32 taken;
+
+	sluice_cursor_skip(&payload, offset);
+	burst.flags = (reply->next == reply->start ? SLUICE_BURST_FIRST : 0) |
+		      (reply->next + packets == reply->psns ? SLUICE_BURST_LAST : 0);
+	burst.packets = packets;
+	burst.length = length;
+	burst.msn = reply->msn;
+	burst.operand = reply->original;
+
+	taken = sluice_link_send(&qp->flow, &burst);
+	if (payload.faulted) {
+		/* On the wire, the packets before the fault have gone out. */
+		reply->next += taken < packets ? taken : 0;
+		abandon(qp, reply);
+		return length;
+	}
+
+	reply->next += taken;
+	qp->responder.unsent_replies -= !is_unsent(reply);
+	if (taken == packets)
+		return length;
+	sluice_qp_pause(qp, taken);
+	return -EAGAIN;
+}
+
+static struct sluice_reply *oldest_unsent(struct sluice_qp *qp)
+{
+	u32 n = qp->attr.max_dest_rd_atomic;
+	u32 unseen = qp->responder.unsent_replies;
+
+	/* From the newest, which as a rule is the only one. */
+	while (unseen)
+		unseen -= is_unsent(nth_oldest(qp, --n));
+	return nth_oldest(qp, n);
+}
+
+/* Send one turn's worth of what is due. */
+void sluice_reply_run(struct sluice_qp *qp)
+{
+	struct sluice_responder *responder = &qp->responder;
+	u32 sent = 0;
+
+	lockdep_assert_held(&responder->lock);
+	while (responder->unsent_replies) {
+		int bytes;
+
+		if (sent >= TURN_BYTES) {
+			sluice_defer(&qp->work);
+			return;
+		}
+		bytes = send_answer(qp, oldest_unsent(qp));
+		if (bytes < 0)
+			return;
+		sent += bytes;
+	}
+	if (responder->ack_due)
+		send_acknowledgement(qp);
+}

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/ah.h"
+#include "transport/completer.h"
+#include "transport/fetch.h"
+#include "transport/requester.h"
+#include "transport/retry.h"
+#include "transport/vector.h"
+
+/* Work is measured in payload bytes, and a burst's headers count as this many. */
+#define BURST_COST	SZ_4K
+
+/* How much each kind of runner does before it leaves the rest to the workqueue. */
+static const u32 budgets[] = {
+	[SLUICE_RUN_ATOMIC] = SZ_256K,
+	[SLUICE_RUN_WORK] = SZ_512K,
+	[SLUICE_RUN_PROGRAM] = SZ_16M,
+};
+
+/* Transmit from @psn next, which lies between the acknowledged and the fetched. */
+void sluice_requester_seek(struct sluice_sq *sq, u32 psn)
+{
+	lockdep_assert_held(&sq->lock);
+	sq->next_psn = psn;
+	for (sq->next = sq->acked; sq->next != sq->fetched; sq->next++) {
+		const struct sluice_send *send = sluice_sq_send(sq, sq->next);
+
+		if (send->status != IB_WC_SUCCESS || sluice_psn_before(psn, send->psn + send->psns))
+			break;
+	}
+}
+
+static u32 window_room(const struct sluice_sq *sq)
+{
+	return sq->retry.window - min(sq->retry.window, sq->next_psn - sq->acked_psn);
+}
+
+/* Is there a WQE to go on with? If not, whatever is in the way will run the QP again. */
+static bool ready(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+	const struct sluice_send *send = sluice_sq_send(sq, sq->next);
+
+	if (sq->sending || READ_ONCE(sq->retry.rnr_wait) || !sluice_qp_may(qp, SLUICE_TRANSMIT))
+		return false;
+	if (sq->next == sq->fetched && !(sluice_qp_may(qp, SLUICE_FETCH) && sluice_sq_fetch(qp)))
+		return false;
+
+	/* A WQE that has failed completes in its turn, and holds up all behind it. */
+	if (send->status != IB_WC_SUCCESS) {
+		sluice_completer_settle(qp);
+		return false;
+	}
+	sq->stalled = send->psns && !window_room(sq);
+	return !sq->stalled;
+}
+
+static int address_datagram(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
+			    struct sluice_burst *burst, struct sluice_path *path)
+{
+	const struct sluice_destination *destination;
+
+	guard(rcu)();
+	destination = xa_load(&qp->dev->ahs, wqe->ud.ah_number);
+	if (!destination || destination->pd != qp->domain.pd)
+		return -EINVAL;
+
+	*path = destination->path;
+	burst->path = path;
+	burst->qpn = wqe->ud.qpn & SLUICE_MULTICAST_QPN;
+	burst->source_qpn = qp->qpn;
+	/* A Q_Key with its top bit set is a controlled one, which only the QP can supply. */
+	burst->qkey = wqe->ud.qkey & BIT(31) ? qp->attr.qkey : wqe->ud.qkey;
+	return 0;
+}
+
+/* Describe what is next of @send, as far as the window allows. Returns the PSNs taken. */
+static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
+		    const struct sluice_send *send, struct sluice_burst *burst)
+{
+	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
+	u32 done = qp->sq.next_psn - send->psn;
+	u32 offset = done * burst->mtu;
+	u32 psns = send->psns - done;
+
+	burst->op = kind->op;
+	burst->rkey = wqe->rkey;
+	burst->remote_addr = wqe->remote_addr + offset;
+	burst->remote_length = send->length - offset;
+	sluice_cursor_skip(burst->payload, offset);
+
+	if (kind->fills_sges) {
+		bool swaps = kind->op == SLUICE_OP_CMP_SWAP;
+
+		burst->flags = SLUICE_BURST_ONLY;
+		burst->packets = 1;
+		burst->operand = swaps ? wqe->atomic.swap : wqe->atomic.compare_add;
+		burst->compare = swaps ? wqe->atomic.compare_add : 0;
+		return psns;
+	}
+
+	burst->packets = min(psns, window_room(&qp->sq));
+	if (burst->packets * burst->mtu > SLUICE_BURST_BYTES)
+		burst->packets = SLUICE_BURST_BYTES / burst->mtu;
+	burst->length = min(send->length - offset, burst->packets * burst->mtu);
+	burst->flags = done ? 0 : SLUICE_BURST_FIRST;
+	if (burst->packets == psns) {
+		burst->flags |= SLUICE_BURST_LAST | kind->flags;
+		burst->imm_data = wqe->imm_data;
+		if ((wqe->flags & SLUICE_WQE_SOLICITED) && (kind->op == SLUICE_OP_SEND || kind->flags))
+			burst->flags |= SLUICE_BURST_SOLICITED;
+	}
+	return burst->packets;
+}
+
+/* The link took only the packets before @psn. */
+static void take_back(struct sluice_sq *sq, u32 psn, u32 sent_before)
+{
+	if (sluice_psn_before(psn, sq->acked_psn))
+		psn = sq->acked_psn;
+	if (sluice_psn_before(psn, sq->next_psn))
+		sluice_requester_seek(sq, psn);
+	sq->sent_psn = sluice_psn_before(psn, sent_before) ? sent_before : psn;
+}
+
+/* Send one burst, without the lock for a while. Returns its cost, or 0 to stop. */
+static u32 transmit(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->next);
+	struct sluice_send *send = sluice_sq_send(sq, sq->next);
+	struct sluice_cursor payload = wqe->flags & SLUICE_WQE_INLINE ?
+		sluice_cursor_flat(wqe + 1) :
+		sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe), 0);
+	struct sluice_burst burst = {
+		.path = &qp->attr.path,
+		.payload = &payload,
+		.service = qp->service,
+		.pkey = qp->attr.pkey,
+		.qpn = qp->attr.dest_qpn,
+		.psn = sq->next_psn,
+		.mtu = qp->attr.mtu,
+	};
+	u32 psn = sq->next_psn, sent_before = sq->sent_psn;
+	u32 psns, packets, taken;
+	struct sluice_path path;
+
+	/* Local work was done when it was fetched. */
+	if (!send->psns) {
+		sq->next++;
+		sluice_completer_settle(qp);
+		return BURST_COST;
+	}
+	if (qp->service == SLUICE_UD && address_datagram(qp, wqe, &burst, &path)) {
+		send->status = IB_WC_LOC_QP_OP_ERR;
+		return BURST_COST;
+	}
+	psns = describe(qp, wqe, send, &burst);
+	packets = burst.packets;
+	if (qp->service == SLUICE_RC)
+		burst.flags |= SLUICE_BURST_ACK_REQ;
+
+	/* The answer may come before the link returns, so all must be in place for it. */
+	sq->sending_wqe = sq->next;
+	sq->next_psn += psns;
+	if (sq->next_psn == send->psn + send->psns)
+		sq->next++;
+	if (sluice_psn_before(sq->sent_psn, sq->next_psn))
+		sq->sent_psn = sq->next_psn;
+
+	WRITE_ONCE(sq->sending, true);
+	spin_unlock(&sq->lock);
+	taken = sluice_link_send(&qp->flow, &burst);
+	spin_lock(&sq->lock);
+	WRITE_ONCE(sq->sending, false);
+
+	if (payload.faulted) {
+		/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
+		if (sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
+			send->status = IB_WC_LOC_PROT_ERR;
+		take_back(sq, psn, sent_before);
+	} else if (taken < packets) {
+		take_back(sq, psn + taken, sent_before);
+		sluice_qp_pause(qp, taken);
+	}
+	if (sluice_psn_before(psn, sent_before))
+		sluice_count_add(qp->dev, SLUICE_RETRANSMITS, min(taken, sent_before - psn));
+
+	sluice_completer_sent(qp);
+	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || taken < packets))
+		sluice_retry_sent(qp, psn, !sluice_psn_before(psn, sent_before));
+	if (taken < packets && !payload.faulted)
+		return 0;
+	return BURST_COST + min(send->length, psns * qp->attr.mtu);
+}
+
+/**
+ * sluice_requester_run() - transmit what can be transmitted now
+ * @qp: the QP
+ * @runner: the calling context; IRQs must be on
+ *
+ * Any number of callers may come at once. One that finds a burst on its way
+ * leaves, since that burst's sender looks at everything again.
+ */
+void sluice_requester_run(struct sluice_qp *qp, enum sluice_runner runner)
+{
+	struct sluice_sq *sq = &qp->sq;
+	u32 spent = 0, stretch = 0;
+
+	spin_lock_bh(&sq->lock);
+	/* The CQ may have room again. */
+	sluice_completer_retire(qp);
+	while (ready(qp)) {
+		u32 cost;
+
+		if (spent >= budgets[runner] || sq->yield) {
+			sq->yield = false;
+			sluice_defer(&qp->work);
+			break;
+		}
+		if (stretch >= SLUICE_BURST_BYTES) {
+			spin_unlock_bh(&sq->lock);
+			if (runner != SLUICE_RUN_ATOMIC)
+				cond_resched();
+			spin_lock_bh(&sq->lock);
+			stretch = 0;
+			continue;
+		}
+
+		cost = transmit(qp);
+		if (!cost)
+			break;
+		spent += cost;
+		stretch += cost;
+	}
+
+	/* A flush that met our burst has left its job to us. */
+	if (sluice_qp_may(qp, SLUICE_FLUSH_SENDS))
+		sluice_defer(&qp->work);
+	spin_unlock_bh(&sq->lock);
+}
+
+/* The QP enters RTS, from RTR or, with its sends flushed, from SQE. */
+void sluice_requester_start(struct sluice_qp *qp, u32 psn)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	sq->acked_psn = psn;
+	sq->next_psn = psn;
+	sq->sent_psn = psn;
+	sq->reads = 0;
+	sluice_retry_start(qp);
+}
+
+/* Discard all that was posted. */
+void sluice_requester_reset(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	sq->fetched = READ_ONCE(sq->ring.record->producer);
+	sq->next = sq->fetched;
+	sq->acked = sq->fetched;
+	sq->retired = sq->fetched;
+	sq->draining = false;
+	sluice_ring_set_consumer(&sq->ring, sq->retired);
+	sluice_ring_ask_kick(&sq->ring);
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/datagram.h"
+#include "transport/execute.h"
+#include "transport/psn.h"
+#include "transport/receive.h"
+#include "transport/reply.h"
+#include "transport/responder.h"
+
+/* How each fatal verdict reaches the two ends. */
+static const struct {
+	u8 syndrome;
+	int event;
+} failures[] = {
+	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_EVENT_QP_REQ_ERR },
+	[SLUICE_DENIED] = { SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR },
+	[SLUICE_TOO_LONG] = { SLUICE_AETH_NAK_INVALID, SLUICE_NO_EVENT },
+	[SLUICE_BAD_INVALIDATION] = { SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR },
+	[SLUICE_BROKEN] = { SLUICE_AETH_NAK_OPERATION, IB_EVENT_QP_FATAL },
+};
+
+static enum sluice_verdict execute(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+
+	if (!responder->established && READ_ONCE(qp->state) == IB_QPS_RTR)
+		sluice_qp_raise(qp, IB_EVENT_COMM_EST);
+	responder->established = true;
+	return sluice_execute(qp, burst);
+}
+
+/* Leave out the first @packets of a burst, which were accepted before. */
+static void trim(struct sluice_burst *burst, u32 packets)
+{
+	burst->flags &= ~SLUICE_BURST_FIRST;
+	burst->packets -= packets;
+	burst->length -= packets * burst->mtu;
+	sluice_cursor_skip(burst->payload, packets * burst->mtu);
+}
+
+static void receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	enum sluice_verdict verdict = execute(qp, burst);
+
+	switch (verdict) {
+	case SLUICE_DONE:
+		/* A NAK that is still unsent has been overtaken. */
+		responder->nak_sent = false;
+		responder->syndrome = SLUICE_AETH_ACK;
+		if (sluice_op_wants_data(burst->op))
+			responder->ack_due = false;
+		else if (burst->flags & SLUICE_BURST_ACK_REQ)
+			responder->ack_due = true;
+		break;
+	case SLUICE_WITHDRAWN:
+		break;
+	case SLUICE_NOT_READY:
+		sluice_count(qp->dev, SLUICE_RNR_NAKS_SENT);
+		sluice_reply_nak(qp, SLUICE_AETH_KIND_RNR | qp->attr.min_rnr_timer);
+		break;
+	default:
+		sluice_reply_fail(qp, failures[verdict].syndrome, failures[verdict].event);
+	}
+}
+
+static void receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	u32 psn = sluice_psn_widen(burst->psn, responder->psn);
+	u32 behind = responder->psn - psn;
+
+	if (burst->flags & SLUICE_BURST_CONGESTED)
+		sluice_reply_congested(qp);
+
+	if (sluice_psn_before(responder->psn, psn)) {
+		if (!responder->nak_sent) {
+			sluice_count(qp->dev, SLUICE_SEQ_NAKS_SENT);
+			sluice_reply_nak(qp, SLUICE_AETH_NAK_SEQUENCE);
+		}
+	} else if (behind >= burst->packets) {
+		sluice_count_add(qp->dev, SLUICE_DUPLICATE_REQUESTS, burst->packets);
+		if (sluice_op_wants_data(burst->op))
+			sluice_reply_repeat(qp, burst->op, psn);
+		else if (burst->flags & (SLUICE_BURST_ACK_REQ | SLUICE_BURST_LAST))
+			responder->ack_due = true;
+	} else {
+		if (behind)
+			trim(burst, behind);
+		receive_expected(qp, burst);
+	}
+	sluice_reply_run(qp);
+}
+
+/* UC drops a message that is not whole, in silence, and starts again with the next. */
+static void receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	u32 psn = sluice_psn_widen(burst->psn, responder->psn);
+	enum sluice_verdict verdict = SLUICE_INVALID;
+
+	if (burst->flags & SLUICE_BURST_FIRST) {
+		responder->op = SLUICE_OP_NONE;
+		responder->psn = psn;
+	}
+	if (psn == responder->psn)
+		verdict = execute(qp, burst);
+
+	if (verdict == SLUICE_TOO_LONG || verdict == SLUICE_BROKEN) {
+		sluice_qp_fail(qp, failures[verdict].event, "a receive has failed");
+	} else if (verdict != SLUICE_DONE) {
+		responder->op = SLUICE_OP_NONE;
+		sluice_count_add(qp->dev, SLUICE_UNRELIABLE_DROPS, burst->packets);
+	}
+}
+
+/* Every request of every link enters here. */
+void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	if (qp->responder.failing) {
+		sluice_reply_run(qp);
+		return;
+	}
+
+	/* An RNR NAK would be fatal to some consumers, whereas all survive a loss. */
+	if (!sluice_receive_deliver(qp)) {
+		sluice_count_add(qp->dev, SLUICE_CQ_FULL_DROPS, burst->packets);
+		return;
+	}
+
+	if (qp->service == SLUICE_RC)
+		receive_reliable(qp, burst);
+	else if (qp->service == SLUICE_UC)
+		receive_unreliable(qp, burst);
+	else
+		sluice_datagram_receive(qp, burst);
+}
+
+/* Go on with what had to wait for a CQ, a link or the next turn. */
+void sluice_responder_resume(struct sluice_qp *qp)
+{
+	spin_lock_bh(&qp->responder.lock);
+	if (sluice_qp_may(qp, SLUICE_RESPOND)) {
+		if (!qp->responder.failing)
+			sluice_receive_deliver(qp);
+		sluice_reply_run(qp);
+	}
+	spin_unlock_bh(&qp->responder.lock);
+}
+
+/* Discard all that was posted, and forget the peer. */
+void sluice_responder_reset(struct sluice_qp *qp)
+{
+	struct sluice_responder *responder = &qp->responder;
+	struct sluice_rq *rq = &responder->rq;
+
+	kfree(responder->replies);
+	memset(&responder->state, 0, sizeof(responder->state));
+	if (responder->srq)
+		return;
+
+	rq->taken = READ_ONCE(rq->ring.record->producer);
+	sluice_ring_set_consumer(&rq->ring, rq->taken);
+	sluice_ring_refuse_kick(&rq->ring);
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/rq.h"
+#include "transport/vector.h"
+
+int sluice_rq_create(struct sluice_rq *rq, u32 max_wr, u32 max_sge, struct ib_ucontext *owner)
+{
+	spin_lock_init(&rq->post_lock);
+	rq->max_sge = max(max_sge, 1U);
+	return sluice_ring_create(&rq->ring, max_wr, sluice_rq_stride(rq->max_sge), owner);
+}
+
+/**
+ * sluice_rq_take() - move the oldest WQE out of the ring
+ * @rq: the queue
+ * @receive: gets a copy; has room for @rq->max_sge SGEs
+ *
+ * Return: how many WQEs there were, with this one; 0 if none; or -EIO.
+ */
+int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive)
+{
+	int filled = sluice_ring_filled(&rq->ring, rq->taken);
+	const struct sluice_recv_wqe *wqe;
+	u64 capacity = 0;
+	u32 count, i;
+
+	if (filled <= 0)
+		return filled;
+
+	wqe = sluice_ring_entry(&rq->ring, rq->taken);
+	count = READ_ONCE(wqe->num_sge);
+	receive->wr_id = READ_ONCE(wqe->wr_id);
+	receive->malformed = count > rq->max_sge;
+	if (receive->malformed)
+		count = 0;
+	memcpy(receive->sge, wqe + 1, count * sizeof(*receive->sge));
+	sluice_ring_set_consumer(&rq->ring, ++rq->taken);
+
+	for (i = 0; i < count; i++)
+		capacity += receive->sge[i].length;
+	receive->capacity = min_t(u64, capacity, U32_MAX);
+	return filled;
+}
+
+static void raise_events(struct work_struct *work)
+{
+	struct sluice_srq *srq = container_of(work, struct sluice_srq, work);
+	struct ib_event event = { .device = srq->ibsrq.device, .element.srq = &srq->ibsrq };
+	unsigned long events = xchg(&srq->events, 0);
+	unsigned int type;
+
+	for_each_set_bit(type, &events, BITS_PER_LONG) {
+		event.event = type;
+		if (srq->ibsrq.event_handler)
+			srq->ibsrq.event_handler(&event, srq->ibsrq.srq_context);
+	}
+}
+
+static void queue_event(struct sluice_srq *srq, enum ib_event_type type)
+{
+	set_bit(type, &srq->events);
+	sluice_defer(&srq->work);
+}
+
+void sluice_srq_init(struct sluice_srq *srq)
+{
+	spin_lock_init(&srq->lock);
+	INIT_WORK(&srq->work, raise_events);
+	sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_OPEN);
+}
+
+/* As sluice_rq_take(). Bottom halves must be off. */
+int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive)
+{
+	int filled;
+
+	guard(spinlock)(&srq->lock);
+	if (srq->failed)
+		return -EIO;
+
+	filled = sluice_rq_take(&srq->rq, receive);
+	if (filled < 0) {
+		srq->failed = true;
+		sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_FAILED);
+		queue_event(srq, IB_EVENT_SRQ_ERR);
+	} else if (srq->limit && filled <= srq->limit) {
+		srq->limit = 0;
+		queue_event(srq, IB_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return filled;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "device.h"
+#include "transport/vector.h"
+
+/* Runs QPs, on the CPU that asks. Storage may need it in order to reclaim memory. */
+static struct workqueue_struct *runners;
+
+/* Calls CQ handlers in softirq context, as the tail of an interrupt would. */
+static struct workqueue_struct *interrupts;
+
+void sluice_defer(struct work_struct *work)
+{
+	queue_work(runners, work);
+}
+
+/* Preemption must be off, which keeps an online CPU online. */
+void sluice_vector_raise(const struct sluice_vector *vector, struct work_struct *work)
+{
+	lockdep_assert_preemption_disabled();
+	queue_work_on(cpu_online(vector->cpu) ? vector->cpu : smp_processor_id(), interrupts, work);
+}
+
+u64 sluice_vector_read(const struct sluice_vector *vector, enum sluice_vector_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(vector->counters, cpu)->value[counter]);
+	return sum;
+}
+
+/* On failure, sluice_vectors_destroy() frees what there is. */
+int sluice_vectors_create(struct sluice_device *dev)
+{
+	unsigned int count = min_not_zero(dev->settings.vectors, num_online_cpus());
+	unsigned int i;
+
+	dev->vectors = kcalloc(count, sizeof(*dev->vectors), GFP_KERNEL);
+	if (!dev->vectors)
+		return -ENOMEM;
+
+	for (i = 0; i < count; i++) {
+		dev->vectors[i].cpu = cpumask_local_spread(i, NUMA_NO_NODE);
+		dev->vectors[i].counters = alloc_percpu(struct sluice_vector_counters);
+		if (!dev->vectors[i].counters)
+			return -ENOMEM;
+		dev->ibdev.num_comp_vectors++;
+	}
+	return 0;
+}
+
+void sluice_vectors_destroy(struct sluice_device *dev)
+{
+	int i;
+
+	for (i = 0; i < dev->ibdev.num_comp_vectors; i++)
+		free_percpu(dev->vectors[i].counters);
+	kfree(dev->vectors);
+}
+
+int sluice_workqueues_init(void)
+{
+	runners = alloc_workqueue("sluice", WQ_HIGHPRI | WQ_CPU_INTENSIVE | WQ_MEM_RECLAIM, 0);
+	if (!runners)
+		return -ENOMEM;
+
+	interrupts = alloc_workqueue("sluice-vector", WQ_BH, 0);
+	if (!interrupts) {
+		destroy_workqueue(runners);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+void sluice_workqueues_exit(void)
+{
+	destroy_workqueue(interrupts);
+	destroy_workqueue(runners);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What send WQEs mean, and whether one from an untrusted ring is well formed. */
+#ifndef SLUICE_TRANSPORT_WQE_H
+#define SLUICE_TRANSPORT_WQE_H
+
+#include <uapi/rdma/sluice-abi.h>
+
+#include "link/burst.h"
+
+/**
+ * struct sluice_wqe_kind - the meaning of an opcode
+ * @op: the request that it sends; SLUICE_OP_NONE if it acts locally
+ * @flags: SLUICE_BURST_IMM or SLUICE_BURST_INV
+ * @services: a bit for each enum sluice_service that has it
+ * @completion: its enum ib_wc_opcode
+ * @fills_sges: its SGEs are written to, not read
+ */
+struct sluice_wqe_kind {
+	u8 op;
+	u8 flags;
+	u8 services;
+	u8 completion;
+	bool fills_sges;
+};
+
+/* What a send queue accepts. */
+struct sluice_wqe_limits {
+	u32 max_sge;
+	u32 max_inline;
+	u8 service;
+	bool kernel;
+};
+
+const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_send_wqe *wqe);
+u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits);
+void sluice_wqe_copy(struct sluice_send_wqe *to, const struct sluice_send_wqe *from,
+		     const struct sluice_wqe_limits *limits);
+int sluice_wqe_check(const struct sluice_send_wqe *wqe, const struct sluice_wqe_limits *limits);
+
+static inline const struct sluice_sge *sluice_wqe_sges(const struct sluice_send_wqe *wqe)
+{
+	return (const struct sluice_sge *)(wqe + 1);
+}
+
+#endif

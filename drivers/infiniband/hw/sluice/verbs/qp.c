@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creating and destroying QPs, and attaching them to multicast groups. */
+#include "link/multicast.h"
+#include "transport/dispatch.h"
+#include "verbs/qp.h"
+#include "verbs/verbs.h"
+
+static int service_of(const struct ib_qp_init_attr *init, bool kernel)
+{
+	switch (init->qp_type) {
+	case IB_QPT_RC:
+		return SLUICE_RC;
+	case IB_QPT_UC:
+		return SLUICE_UC;
+	case IB_QPT_UD:
+		return SLUICE_UD;
+	case IB_QPT_GSI:
+		return kernel ? SLUICE_UD : -EOPNOTSUPP;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static int check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *init, int service)
+{
+	u32 flags = service == SLUICE_UD ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0;
+	const struct ib_qp_cap *cap = &init->cap;
+
+	if (service < 0 || (init->create_flags & ~flags) || init->rwq_ind_tbl)
+		return sluice_refuse(ibdev, -EOPNOTSUPP, "the QP's type or a flag is not supported");
+	if (!init->send_cq || !init->recv_cq)
+		return sluice_refuse(ibdev, -EINVAL, "a QP needs both of its CQs");
+	if (cap->max_send_wr > SLUICE_MAX_WR || cap->max_send_sge > SLUICE_MAX_SGE ||
+	    cap->max_inline_data > SLUICE_MAX_INLINE)
+		return sluice_refuse(ibdev, -EINVAL, "the send queue exceeds a limit");
+	if (!init->srq && (cap->max_recv_wr > SLUICE_MAX_WR || cap->max_recv_sge > SLUICE_MAX_SGE))
+		return sluice_refuse(ibdev, -EINVAL, "the receive queue exceeds a limit");
+	return 0;
+}
+
+static void sq_destroy(struct sluice_sq *sq)
+{
+	if (sq->ring.mapping)
+		kvfree(sq->wqes);
+	kvfree(sq->sends);
+	sluice_ring_destroy(&sq->ring);
+}
+
+static int sq_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
+		     struct ib_ucontext *owner)
+{
+	struct sluice_sq *sq = &qp->sq;
+	u32 stride;
+	int err;
+
+	sq->cq = to_sluice_cq(init->send_cq);
+	sq->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	sq->limits = (struct sluice_wqe_limits){
+		.max_sge = max(init->cap.max_send_sge, 1U),
+		.max_inline = init->cap.max_inline_data,
+		.service = qp->service,
+		.kernel = !owner,
+	};
+	stride = sluice_wqe_stride(&sq->limits);
+	sq->limits.max_inline = stride - sizeof(struct sluice_send_wqe);
+
+	err = sluice_ring_create(&sq->ring, init->cap.max_send_wr, stride, owner);
+	if (err)
+		return err;
+
+	sq->sends = kvcalloc(sq->ring.size, sizeof(*sq->sends), GFP_KERNEL_ACCOUNT);
+	sq->wqes = owner ? kvcalloc(sq->ring.size, stride, GFP_KERNEL_ACCOUNT) :
+			   sluice_ring_entry(&sq->ring, 0);
+	if (!sq->sends || !sq->wqes) {
+		sq_destroy(sq);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static void responder_destroy(struct sluice_responder *responder)
+{
+	if (!responder->srq)
+		sluice_ring_destroy(&responder->rq.ring);
+	kfree(responder->receive);
+}
+
+static int responder_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
+			    struct ib_ucontext *owner)
+{
+	struct sluice_responder *responder = &qp->responder;
+	const struct sluice_rq *rq = &responder->rq;
+	int err;
+
+	responder->cq = to_sluice_cq(init->recv_cq);
+	responder->domain = qp->domain;
+	if (init->srq) {
+		responder->srq = to_sluice_srq(init->srq);
+		responder->domain.pd = init->srq->pd;
+		rq = &responder->srq->rq;
+	} else {
+		err = sluice_rq_create(&responder->rq, init->cap.max_recv_wr,
+				       init->cap.max_recv_sge, owner);
+		if (err)
+			return err;
+	}
+
+	responder->receive = kzalloc(struct_size(responder->receive, sge, rq->max_sge),
+				     GFP_KERNEL_ACCOUNT);
+	if (!responder->receive) {
+		responder_destroy(responder);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *init,
+				   u8 service, struct ib_ucontext *owner)
+{
+	static atomic64_t last_id;
+	struct sluice_device *dev = to_sluice(ibqp->device);
+	struct sluice_qp *qp;
+	int err;
+
+	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+
+	qp->dev = dev;
+	qp->ibqp = ibqp;
+	qp->service = service;
+	qp->blocks_own_multicast = init->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	qp->domain = (struct sluice_domain){
+		.keys = &dev->keys,
+		.pd = ibqp->pd,
+		.qp_id = atomic64_inc_return(&last_id),
+		.kernel = !owner,
+	};
+
+	err = sq_create(qp, init, owner);
+	if (err)
+		goto free;
+	err = responder_create(qp, init, owner);
+	if (err)
+		goto destroy_sq;
+	err = sluice_flow_init(&qp->flow, dev);
+	if (err)
+		goto destroy_responder;
+
+	sluice_qp_init(qp);
+	err = sluice_qp_publish(qp, init->qp_type);
+	if (err)
+		goto destroy_flow;
+	qp->flow.qpn = qp->qpn;
+	return qp;
+
+destroy_flow:
+	sluice_flow_destroy(&qp->flow);
+destroy_responder:
+	responder_destroy(&qp->responder);
+destroy_sq:
+	sq_destroy(&qp->sq);
+free:
+	kfree(qp);
+	return ERR_PTR(err);
+}
+
+static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct sluice_qp *qp = to_sluice_qp(ibqp);
+
+	/* The number is given up last: purging a CQ goes by it. */
+	sluice_qp_reset(qp);
+	sluice_qp_unpublish(qp);
+
+	sluice_flow_destroy(&qp->flow);
+	responder_destroy(&qp->responder);
+	sq_destroy(&qp->sq);
+	sluice_object_uncharge(qp->dev, SLUICE_OBJECT_QP);
+	kfree_rcu(qp, rcu);
+	return 0;
+}
+
+struct ib_qp_cap sluice_qp_cap(const struct sluice_qp *qp)
+{
+	return (struct ib_qp_cap){
+		.max_send_wr = qp->sq.ring.size,
+		.max_recv_wr = qp->responder.rq.ring.size,
+		.max_send_sge = qp->sq.limits.max_sge,
+		.max_recv_sge = qp->responder.rq.max_sge,
+		.max_inline_data = qp->sq.limits.max_inline,
+	};
+}
+
+static int sluice_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+			    struct ib_udata *udata)
+{
+	struct sluice_qp_handle *handle = to_sluice_handle(ibqp);
+	u32 rdma_contexts = init->cap.max_rdma_ctxs;
+	int service = service_of(init, !udata);
+	struct sluice_create_qp_resp response;
+	struct sluice_qp *qp;
+	int err;
+
+	err = check_init(ibqp->device, init, service) ?:
+	      sluice_verb_begin(ibqp->device, udata, sizeof(response), SLUICE_OBJECT_QP);
+	if (err)
+		return err;
+
+	qp = qp_create(ibqp, init, service, sluice_caller(udata));
+	if (IS_ERR(qp)) {
+		sluice_object_uncharge(to_sluice(ibqp->device), SLUICE_OBJECT_QP);
+		return PTR_ERR(qp);
+	}
+	handle->qp = qp;
+	mutex_init(&handle->modify_lock);
+	ibqp->qp_num = qp->qpn;
+	init->cap = sluice_qp_cap(qp);
+	init->cap.max_rdma_ctxs = rdma_contexts;
+
+	response.sq = sluice_ring_describe(&qp->sq.ring);
+	response.rq = sluice_ring_describe(&qp->responder.rq.ring);
+	err = sluice_respond(udata, &response, sizeof(response));
+	if (err)
+		sluice_destroy_qp(ibqp, udata);
+	return err;
+}
+
+/* The core has checked that the QP is UD and the GID a multicast one. */
+static int sluice_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return sluice_multicast_attach(to_sluice(ibqp->device), (struct in6_addr *)gid,
+				       ibqp->qp_num);
+}
+
+static int sluice_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return sluice_multicast_detach(to_sluice(ibqp->device), (struct in6_addr *)gid,
+				       ibqp->qp_num);
+}
+
+const struct ib_device_ops sluice_qp_ops = {
+	.create_qp = sluice_create_qp,
+	.destroy_qp = sluice_destroy_qp,
+	.attach_mcast = sluice_attach_mcast,
+	.detach_mcast = sluice_detach_mcast,
+	INIT_RDMA_OBJ_SIZE(ib_qp, sluice_qp_handle, ibqp),
+};

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/rq.h"
+#include "verbs/verbs.h"
+
+static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+{
+	struct sluice_srq *srq = to_sluice_srq(ibsrq);
+
+	cancel_work_sync(&srq->work);
+	sluice_ring_destroy(&srq->rq.ring);
+	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ);
+	return 0;
+}
+
+/* The limit is armed by a modify alone, as the specification has it. */
+static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
+			     struct ib_udata *udata)
+{
+	struct sluice_srq *srq = to_sluice_srq(ibsrq);
+	struct ib_srq_attr *attr = &init->attr;
+	int err;
+
+	if (init->srq_type != IB_SRQT_BASIC)
+		return sluice_refuse(ibsrq->device, -EOPNOTSUPP, "only basic SRQs are supported");
+	if (!attr->max_wr || attr->max_wr > SLUICE_MAX_WR || attr->max_sge > SLUICE_MAX_SGE)
+		return sluice_refuse(ibsrq->device, -EINVAL, "the SRQ's size is out of range");
+
+	err = sluice_verb_begin(ibsrq->device, udata, sizeof(struct sluice_ring_resp),
+				SLUICE_OBJECT_SRQ);
+	if (err)
+		return err;
+
+	err = sluice_rq_create(&srq->rq, attr->max_wr, attr->max_sge, sluice_caller(udata));
+	if (err) {
+		sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ);
+		return err;
+	}
+	sluice_srq_init(srq);
+	attr->max_wr = srq->rq.ring.size;
+	attr->max_sge = srq->rq.max_sge;
+
+	err = sluice_respond_ring(udata, &srq->rq.ring);
+	if (err)
+		sluice_destroy_srq(ibsrq, udata);
+	return err;
+}
+
+/* Apply all of a modify or none. With a new @ring, the old one is left there. */
+static int apply(struct sluice_srq *srq, const struct ib_srq_attr *attr,
+		 enum ib_srq_attr_mask mask, struct sluice_ring *ring)
+{
+	struct sluice_rq *rq = &srq->rq;
+	u32 limit;
+	int filled;
+
+	guard(spinlock_bh)(&srq->lock);
+	guard(spinlock_irqsave)(&rq->post_lock);
+	limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
+	if (srq->failed || limit > (ring ?: &rq->ring)->size)
+		return -EINVAL;
+
+	if (ring) {
+		filled = sluice_ring_filled(&rq->ring, rq->taken);
+		if (filled < 0 || filled > attr->max_wr)
+			return -EINVAL;
+		sluice_ring_copy(ring, &rq->ring, rq->taken, filled);
+		swap(rq->ring, *ring);
+	}
+	srq->limit = limit;
+	return 0;
+}
+
+static int sluice_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+			     enum ib_srq_attr_mask mask, struct ib_udata *udata)
+{
+	struct sluice_srq *srq = to_sluice_srq(ibsrq);
+	bool resizes = mask & IB_SRQ_MAX_WR;
+	struct sluice_ring ring;
+	int err;
+
+	if ((mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) ||
+	    (resizes && (!attr->max_wr || attr->max_wr > SLUICE_MAX_WR)))
+		return sluice_refuse(ibsrq->device, -EINVAL, "an SRQ attribute is out of range");
+
+	err = sluice_verb_check(ibsrq->device, udata,
+				resizes ? sizeof(struct sluice_ring_resp) : 0);
+	if (err)
+		return err;
+	if (!resizes)
+		return apply(srq, attr, mask, NULL);
+
+	err = sluice_ring_create(&ring, attr->max_wr, sluice_rq_stride(srq->rq.max_sge),
+				 sluice_caller(udata));
+	if (err)
+		return err;
+
+	err = sluice_respond_ring(udata, &ring) ?: apply(srq, attr, mask, &ring);
+	sluice_ring_destroy(&ring);
+	return err;
+}
+
+static int sluice_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+{
+	struct sluice_srq *srq = to_sluice_srq(ibsrq);
+
+	guard(spinlock_bh)(&srq->lock);
+	attr->max_wr = srq->rq.ring.size;
+	attr->max_sge = srq->rq.max_sge;
+	attr->srq_limit = srq->limit;
+	return 0;
+}
+
+const struct ib_device_ops sluice_srq_ops = {
+	.create_srq = sluice_create_srq,
+	.modify_srq = sluice_modify_srq,
+	.query_srq = sluice_query_srq,
+	.destroy_srq = sluice_destroy_srq,
+	INIT_RDMA_OBJ_SIZE(ib_srq, sluice_srq, ibsrq),
+};
