@@ -13,6 +13,7 @@ $(if $(KERNEL_HOME),,$(error cannot provide the $(KERNEL) kernel))
 override KVER := $(file <$(KERNEL_HOME)/release)
 override KDIR := $(KERNEL_HOME)/build
 KBUILD_ARGS += W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= SLUICE_KUNIT=1
+override CXXFLAGS += -Werror
 else
 KVER ?= $(shell uname -r)
 KDIR ?= /lib/modules/$(KVER)/build

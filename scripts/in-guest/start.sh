@@ -93,7 +93,8 @@ run_command() {
 run_shell() {
 	local status=0
 
-	setsid -wc env "${variables[@]}" bash --norc -i <>/dev/ttyS1 >&0 2>&0 || status=$?
+	echo "This guest is thrown away when you leave it with 'exit'." >/dev/ttyS1
+	PS1='guest:\w# ' setsid -wc env "${variables[@]}" bash --norc -i <>/dev/ttyS1 >&0 2>&0 || status=$?
 	echo "$status" >/run/guest/status
 }
 
