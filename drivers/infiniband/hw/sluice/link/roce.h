@@ -15,5 +15,4 @@ u32 sluice_roce_send(struct sluice_flow *flow, const struct net_device *ndev, bo
 		     const struct sluice_burst *burst);
 void sluice_roce_receive(struct net *net, struct sk_buff *skb);
 
-
 #endif

@@ -66,7 +66,7 @@ static void receive_packet(struct arrival *arrival, const void *packet, u32 size
 	}
 
 	header = sluice_packet_parse(&burst, packet, size);
-	if (header < 0 || (burst.qpn == SLUICE_MULTICAST_QPN) != !arrival->address) {
+	if (header < 0 || (!arrival->address && burst.qpn != SLUICE_MULTICAST_QPN)) {
 		sluice_count(dev, SLUICE_MALFORMED_PACKETS);
 		return;
 	}

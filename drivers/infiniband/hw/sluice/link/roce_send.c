@@ -30,6 +30,11 @@ struct aggregate {
 	u32 bytes;
 };
 
+static u32 ip_header_size(const struct sluice_path *path)
+{
+	return sluice_path_is_ipv4(path) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
 static __be16 source_port(const struct sluice_flow *flow, const struct sluice_burst *burst)
 {
 	return cpu_to_be16(rdma_get_udp_sport(burst->path->flow_label, flow->qpn, burst->qpn));
@@ -122,7 +127,7 @@ static void push_headers(struct sluice_flow *flow, struct sk_buff *skb,
 {
 	struct sluice_path path = *burst->path;
 	bool ipv4 = sluice_path_is_ipv4(&path);
-	u32 size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	u32 size = ip_header_size(&path);
 	u32 length = sizeof(struct udphdr) + run->bytes;
 	union rdma_network_hdr header;
 	struct udphdr *udp;
@@ -233,8 +238,7 @@ static bool transmit(struct sluice_flow *flow, struct net *net, struct dst_entry
 static u32 send_packets(struct sluice_flow *flow, struct net *net, struct dst_entry *dst,
 			const struct sluice_burst *burst)
 {
-	u32 mtu = dst_mtu(dst) - sizeof(struct udphdr) -
-		  (sluice_path_is_ipv4(burst->path) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr));
+	u32 mtu = dst_mtu(dst) - ip_header_size(burst->path) - sizeof(struct udphdr);
 	u32 most = READ_ONCE(flow->dev->settings.gso) ? AGGREGATE_BYTES : 0;
 	u32 sent = 0;
 
@@ -267,13 +271,13 @@ static u32 send_packets(struct sluice_flow *flow, struct net *net, struct dst_en
 			sluice_count_add(flow->dev, SLUICE_WIRE_TX_BYTES, run.bytes);
 			if (limit < SLUICE_QUEUE_LIMIT)
 				WRITE_ONCE(flow->queue_limit, limit + run.bytes / 64 + 1);
-		} else if (queued || run.packets > 1) {
+		} else if (!queued && run.packets == 1) {
+			/* Waiting for our own packets to leave cannot help, so this is a loss. */
+			sluice_count(flow->dev, SLUICE_TX_DROPS);
+		} else {
 			/* Now the queue's size is known: stay below it. */
 			WRITE_ONCE(flow->queue_limit, max(queued * 3 / 4, run.bytes / 2));
 			break;
-		} else {
-			/* Waiting for our own packets to leave cannot help, so this is a loss. */
-			sluice_count(flow->dev, SLUICE_TX_DROPS);
 		}
 		sent += run.packets;
 	}

@@ -49,9 +49,9 @@ static bool take_arm(struct sluice_cq *cq, bool solicited)
 {
 	u32 wanted = SLUICE_CQ_ARM_NEXT | (solicited ? SLUICE_CQ_ARM_SOLICITED : 0);
 
-	/* Pairs with the provider's fence between arming and polling. The kernel arms locked. */
+	/* A kernel consumer arms under the lock. */
 	if (cq->ring.mapping)
-		smp_mb();
+		smp_mb(); /* pairs with the provider's fence between arming and polling */
 	return (READ_ONCE(cq->ring.record->arm) & wanted) && xchg(&cq->ring.record->arm, 0);
 }
 

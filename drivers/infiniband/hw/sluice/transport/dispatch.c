@@ -17,7 +17,9 @@ int sluice_qp_publish(struct sluice_qp *qp, enum ib_qp_type type)
 
 	if (type == IB_QPT_GSI) {
 		qp->qpn = 1;
-		return unrcu_pointer(cmpxchg(&qp->dev->gsi, NULL, RCU_INITIALIZER(qp))) ? -EBUSY : 0;
+		if (unrcu_pointer(cmpxchg(&qp->dev->gsi, NULL, RCU_INITIALIZER(qp))))
+			return -EBUSY;
+		return 0;
 	}
 
 	err = xa_alloc_cyclic(&qps, &qp->qpn, qp, XA_LIMIT(2, SLUICE_MAX_QPN), &next_qpn,

@@ -12,15 +12,18 @@ enum {
 	LONGEST_PAUSE_US = 3200,
 };
 
+static enum sluice_ring_state ring_state(const struct sluice_qp *qp, enum sluice_permit post)
+{
+	return sluice_qp_may(qp, post) ? SLUICE_RING_OPEN : SLUICE_RING_CLOSED;
+}
+
 static void publish_state(struct sluice_qp *qp, enum ib_qp_state state)
 {
 	lockdep_assert_held(&qp->state_lock);
 	WRITE_ONCE(qp->state, state);
-	sluice_ring_set_state(&qp->sq.ring, sluice_qp_may(qp, SLUICE_POST_SEND) ?
-					    SLUICE_RING_OPEN : SLUICE_RING_CLOSED);
+	sluice_ring_set_state(&qp->sq.ring, ring_state(qp, SLUICE_POST_SEND));
 	if (!qp->responder.srq)
-		sluice_ring_set_state(&qp->responder.rq.ring, sluice_qp_may(qp, SLUICE_POST_RECV) ?
-							      SLUICE_RING_OPEN : SLUICE_RING_CLOSED);
+		sluice_ring_set_state(&qp->responder.rq.ring, ring_state(qp, SLUICE_POST_RECV));
 }
 
 /* Between sluice_qp_lock() and sluice_qp_unlock(). */

@@ -42,7 +42,6 @@ struct sluice_send {
  * struct sluice_retry - a requester's loss recovery and window
  * @timer: probes for loss, and enforces the ACK timeout
  * @rnr_timer: ends @rnr_wait
- * @state: all that starts afresh in RTS
  * @deadline: when the ACK timeout runs out, in jiffies
  * @probe_at: when silence is first taken for loss, in jiffies
  * @sample_start: when the packet that is being timed was sent
@@ -59,28 +58,28 @@ struct sluice_send {
  * @sampling: @sample_start and @sample_psn are valid
  * @recovering: the requester has gone back, and made no progress since
  * @rnr_wait: the responder has asked for a pause
+ *
+ * All from @deadline on starts afresh in RTS.
  */
 struct sluice_retry {
 	struct timer_list timer;
 	struct hrtimer rnr_timer;
-	struct_group(state,
-		unsigned long deadline;
-		unsigned long probe_at;
-		unsigned long sample_start;
-		u32 sample_psn;
-		u32 round_trip;
-		u32 window;
-		u32 threshold;
-		u32 growth;
-		u32 calm_psn;
-		u8 retries;
-		u8 rnr_retries;
-		u8 backoff;
-		bool running;
-		bool sampling;
-		bool recovering;
-		bool rnr_wait;
-	);
+	unsigned long deadline;
+	unsigned long probe_at;
+	unsigned long sample_start;
+	u32 sample_psn;
+	u32 round_trip;
+	u32 window;
+	u32 threshold;
+	u32 growth;
+	u32 calm_psn;
+	u8 retries;
+	u8 rnr_retries;
+	u8 backoff;
+	bool running;
+	bool sampling;
+	bool recovering;
+	bool rnr_wait;
 };
 
 /**
@@ -101,7 +100,7 @@ struct sluice_retry {
  * @sending_wqe: the WQE of the burst that is with a link
  * @sending: there is such a burst. Its sender owns the transmit side and has
  *           dropped @lock; the WQE cannot complete, as its memory is in use.
- * @stalled: the requester waits for an acknowledgement
+ * @stalled: the requester waits for an acknowledgment
  * @yield: somebody waits for @sending to end, so the sender should stand back
  * @signal_all: every WQE completes with a CQE
  * @draining: the QP is in SQD and has work in flight
@@ -163,7 +162,6 @@ struct sluice_reply {
 /**
  * struct sluice_responder - the receive side
  * @lock: protects all that changes, and is held while memory is read or written
- * @state: all that RESET clears
  * @psn: the next PSN expected
  * @msn: count of messages completed
  * @op: the message that has begun and not ended, or SLUICE_OP_NONE
@@ -183,7 +181,7 @@ struct sluice_reply {
  * @replies: the last max_dest_rd_atomic answers, oldest at @oldest_reply
  * @oldest_reply: see @replies
  * @unsent_replies: how many of them have packets to send
- * @syndrome: of the acknowledgement that follows them, if @ack_due
+ * @syndrome: of the acknowledgment that follows them, if @ack_due
  * @ack_due: see @syndrome
  * @nak_sent: requests beyond @psn are dropped in silence
  * @failing: an error NAK is due, after which the QP fails and raises @failure
@@ -191,6 +189,8 @@ struct sluice_reply {
  * @established: a request has been accepted
  * @last_wqe_raised: IB_EVENT_QP_LAST_WQE_REACHED has been queued
  * @last_cnp: when the sender was last told of congestion
+ *
+ * RESET clears all from @psn on.
  */
 struct sluice_responder {
 	spinlock_t lock; /* see above */
@@ -200,28 +200,26 @@ struct sluice_responder {
 	struct sluice_receive *receive;
 	struct sluice_cq *cq;
 	struct sluice_cq_source source;
-	struct_group(state,
-		u32 psn;
-		u32 msn;
-		u8 op;
-		u32 placed;
-		struct sluice_sge target;
-		bool has_receive;
-		struct sluice_cqe cqe;
-		bool cqe_waits;
-		bool cqe_solicited;
-		struct sluice_reply *replies;
-		u8 oldest_reply;
-		u8 unsent_replies;
-		u8 syndrome;
-		bool ack_due;
-		bool nak_sent;
-		bool failing;
-		int failure;
-		bool established;
-		bool last_wqe_raised;
-		ktime_t last_cnp;
-	);
+	u32 psn;
+	u32 msn;
+	u8 op;
+	u32 placed;
+	struct sluice_sge target;
+	bool has_receive;
+	struct sluice_cqe cqe;
+	bool cqe_waits;
+	bool cqe_solicited;
+	struct sluice_reply *replies;
+	u8 oldest_reply;
+	u8 unsent_replies;
+	u8 syndrome;
+	bool ack_due;
+	bool nak_sent;
+	bool failing;
+	int failure;
+	bool established;
+	bool last_wqe_raised;
+	ktime_t last_cnp;
 };
 
 /* What ib_modify_qp() sets. Changes under both sides' locks, with no burst on its way. */

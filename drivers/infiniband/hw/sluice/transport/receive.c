@@ -74,9 +74,9 @@ bool sluice_receive_deliver(struct sluice_qp *qp)
 {
 	struct sluice_responder *responder = &qp->responder;
 
-	if (responder->cqe_waits)
-		responder->cqe_waits = sluice_qp_complete(qp, responder->cq, &responder->source,
-							  &responder->cqe, responder->cqe_solicited);
+	if (responder->cqe_waits && !sluice_qp_complete(qp, responder->cq, &responder->source,
+							&responder->cqe, responder->cqe_solicited))
+		responder->cqe_waits = false;
 	return !responder->cqe_waits;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The answers to READs and atomics wait in a queue of max_dest_rd_atomic entries,
- * and stay there afterwards for duplicates. One acknowledgement, the latest, goes
+ * and stay there afterwards for duplicates. One acknowledgment, the latest, goes
  * out behind them.
  */
 #include "transport/receive.h"
@@ -126,7 +126,7 @@ static const char *failure_cause(u8 syndrome)
 						     "a receive has failed";
 }
 
-static void send_acknowledgement(struct sluice_qp *qp)
+static void send_acknowledgment(struct sluice_qp *qp)
 {
 	struct sluice_responder *responder = &qp->responder;
 	u8 syndrome = responder->syndrome ?: SLUICE_AETH_ACK;
@@ -237,5 +237,5 @@ void sluice_reply_run(struct sluice_qp *qp)
 		sent += bytes;
 	}
 	if (responder->ack_due)
-		send_acknowledgement(qp);
+		send_acknowledgment(qp);
 }

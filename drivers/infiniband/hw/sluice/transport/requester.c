@@ -106,7 +106,8 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	if (burst->packets == psns) {
 		burst->flags |= SLUICE_BURST_LAST | kind->flags;
 		burst->imm_data = wqe->imm_data;
-		if ((wqe->flags & SLUICE_WQE_SOLICITED) && (kind->op == SLUICE_OP_SEND || kind->flags))
+		if ((wqe->flags & SLUICE_WQE_SOLICITED) &&
+		    (kind->op == SLUICE_OP_SEND || kind->flags))
 			burst->flags |= SLUICE_BURST_SOLICITED;
 	}
 	return burst->packets;

@@ -154,7 +154,7 @@ void sluice_responder_reset(struct sluice_qp *qp)
 	struct sluice_rq *rq = &responder->rq;
 
 	kfree(responder->replies);
-	memset(&responder->state, 0, sizeof(responder->state));
+	memset_startat(responder, 0, psn);
 	if (responder->srq)
 		return;
 

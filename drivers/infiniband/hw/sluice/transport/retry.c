@@ -233,7 +233,7 @@ void sluice_retry_start(struct sluice_qp *qp)
 {
 	struct sluice_retry *retry = &qp->sq.retry;
 
-	memset(&retry->state, 0, sizeof(retry->state));
+	memset_startat(retry, 0, deadline);
 	retry->window = LARGEST_WINDOW;
 	retry->threshold = LARGEST_WINDOW;
 	retry->calm_psn = qp->sq.acked_psn;

@@ -28,7 +28,8 @@ static int sluice_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *u
 
 	err = copy_struct_from_user(&request, sizeof(request), udata->inbuf, udata->inlen);
 	if (err == -E2BIG || (!err && request.reserved))
-		return sluice_refuse(context->device, -EOPNOTSUPP, "the request is from a newer ABI");
+		return sluice_refuse(context->device, -EOPNOTSUPP,
+				     "the request is of a newer ABI");
 	return err ?: sluice_respond(udata, &response, sizeof(response));
 }
 

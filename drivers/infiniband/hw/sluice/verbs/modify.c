@@ -78,7 +78,8 @@ static int check_transition(struct sluice_qp *qp, const struct ib_qp_attr *attr,
 		return sluice_refuse(ibdev, -EINVAL, "no such transition with these attributes");
 
 	if (qp->state == IB_QPS_SQD && to == IB_QPS_SQD &&
-	    (qp->sq.draining || ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && qp->responder.unsent_replies)))
+	    (qp->sq.draining ||
+	     ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && qp->responder.unsent_replies)))
 		return sluice_refuse(ibdev, -EBUSY, "the QP has not drained yet");
 	if (qp->state == IB_QPS_SQE && to == IB_QPS_RTS && !sluice_flush_sends_done(qp))
 		return sluice_refuse(ibdev, -EBUSY, "the flush of the send queue waits for its CQ");
@@ -215,7 +216,8 @@ static int sluice_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		.cap = attr->cap,
 		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.qp_type = ibqp->qp_type,
-		.create_flags = qp->blocks_own_multicast ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0,
+		.create_flags = qp->blocks_own_multicast ?
+				IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0,
 		.port_num = 1,
 	};
 	return 0;

@@ -31,10 +31,11 @@ static int sluice_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 static int sluice_dealloc_mw(struct ib_mw *ibmw)
 {
+	struct sluice_mw *mw = container_of(ibmw, struct sluice_mw, ibmw);
 	struct sluice_device *dev = to_sluice(ibmw->device);
 
 	sluice_object_uncharge(dev, SLUICE_OBJECT_MW);
-	return sluice_region_destroy(&dev->keys, container_of(ibmw, struct sluice_mw, ibmw)->region);
+	return sluice_region_destroy(&dev->keys, mw->region);
 }
 
 const struct ib_device_ops sluice_mw_ops = {

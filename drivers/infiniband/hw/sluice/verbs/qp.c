@@ -27,7 +27,7 @@ static int check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *ini
 	const struct ib_qp_cap *cap = &init->cap;
 
 	if (service < 0 || (init->create_flags & ~flags) || init->rwq_ind_tbl)
-		return sluice_refuse(ibdev, -EOPNOTSUPP, "the QP's type or a flag is not supported");
+		return sluice_refuse(ibdev, -EOPNOTSUPP, "no such type of QP, or no such flag");
 	if (!init->send_cq || !init->recv_cq)
 		return sluice_refuse(ibdev, -EINVAL, "a QP needs both of its CQs");
 	if (cap->max_send_wr > SLUICE_MAX_WR || cap->max_send_sge > SLUICE_MAX_SGE ||

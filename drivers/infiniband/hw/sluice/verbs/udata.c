@@ -9,7 +9,7 @@ int sluice_verb_check(struct ib_device *ibdev, struct ib_udata *udata, size_t re
 	if (!udata)
 		return 0;
 	if (udata->inlen && !ib_is_udata_cleared(udata, 0, udata->inlen))
-		return sluice_refuse(ibdev, -EOPNOTSUPP, "the request is from a newer ABI");
+		return sluice_refuse(ibdev, -EOPNOTSUPP, "the request is of a newer ABI");
 	if (udata->outlen < response_size)
 		return sluice_refuse(ibdev, -EINVAL, "there is no room for the response");
 	return 0;
