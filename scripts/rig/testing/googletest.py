@@ -35,14 +35,17 @@ def parse(prefix: str, lines: Iterable[str]) -> Iterator[Result]:
 
 
 def jobs(pattern: re.Pattern[str], slow: bool) -> Iterator[Job]:
-    kernel = os.environ.get("VERBS_KERNEL", "debug")
+    usual_kernel = os.environ.get("VERBS_KERNEL", "debug")
     for program in sorted(ROOT.glob("build/bin/*-tests")):
         prefix = program.name.removesuffix("-tests") + ": "
         names = [name for name in listed_tests(program)
                  if pattern.search(prefix + name) and (slow or "Slow" not in name)]
-        for first in range(0, len(names), TESTS_PER_GUEST):
-            batch = names[first:first + TESTS_PER_GUEST]
-            yield Job(f"{program.name}-{first // TESTS_PER_GUEST}",
+        light = [name for name in names if "Heavy" not in name]
+        batches = [("stock", [name for name in names if "Heavy" in name]),
+                   *((usual_kernel, light[first:first + TESTS_PER_GUEST])
+                     for first in range(0, len(light), TESTS_PER_GUEST))]
+        for number, (kernel, batch) in enumerate(entry for entry in batches if entry[1]):
+            yield Job(f"{program.name}-{number}",
                       in_guest(["-k", kernel, "-m", "6144"], str(program), "--gtest_color=no",
                                "--gtest_filter=" + ":".join(batch)),
                       partial(parse, prefix), [prefix + name for name in batch], kernel)

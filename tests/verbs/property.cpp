@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Random posts, errors, resets and destroys on QPs that share CQs, checked against a model.
+#include <support/fixture.h>
+
+#include <support/model.h>
+
+#include <random>
+
+namespace sluice::test
+{
+namespace
+{
+
+using model::Kind;
+
+constexpr uint32_t depth = 64, longest = 3000;
+
+// The low bit of an id tells a receive from a send, as a failed completion has no opcode.
+class Exercise
+{
+public:
+    Exercise(ibv_pd *pd, unsigned seed) : pd_(pd), random_(seed)
+    {
+        for (Subject &subject : subjects_)
+            create(subject);
+    }
+
+    void step()
+    {
+        Subject &subject = subjects_.at(pick(subjects_.size()));
+        const size_t end = pick(2), dice = pick(100);
+
+        if (subject.posts > depth - 20 || dice < 2 + 8U * subject.model.failures())
+            restart(subject);
+        else if (dice < 45)
+            post_receives(subject, end);
+        else if (dice < 85)
+            post_sends(subject, end);
+        else if (dice < 87)
+            break_qp(subject, end);
+        else
+            settle(subject);
+    }
+
+    // Flushing everything shows that nothing is owed beyond what the model has.
+    void finish()
+    {
+        for (Subject &subject : subjects_) {
+            for (const size_t end : {0, 1}) {
+                break_qp(subject, end);
+                post_receives(subject, end);
+                post_sends(subject, end);
+            }
+            settle(subject);
+        }
+        for (const Cq &cq : cqs_)
+            cq.expect_empty();
+    }
+
+    size_t checked() const { return checked_; }
+
+private:
+    struct Subject {
+        const Qp &qp(size_t end) const { return end ? pair->b : pair->a; }
+
+        std::optional<Pair> pair;
+        model::Connection model;
+        uint32_t posts = 0;
+    };
+
+    uint32_t pick(size_t count) { return random_() % count; }
+
+    // With no timeout, a request to a failed QP waits. Packets of an earlier life have other PSNs.
+    Path path() { return {.psn = pick(1 << 24), .timeout = 0, .rnr_timer = 16}; }
+
+    void create(Subject &subject)
+    {
+        const auto shape = [&] {
+            return Shape{
+                .send_cq = &cqs_.at(pick(2)), .recv_cq = &cqs_.at(pick(2)), .depth = depth};
+        };
+        const Shape a = shape(), b = shape();
+
+        subject.pair.emplace(pd_, a, b, path());
+    }
+
+    // Whatever the two QPs were owed, or are about to be, must vanish.
+    void restart(Subject &subject)
+    {
+        if (pick(2))
+            subject.pair->reconnect(path());
+        else
+            create(subject);
+        subject.model = {};
+        subject.posts = 0;
+    }
+
+    // A failure would race with other work, so what came before is collected, and the failure
+    // awaited.
+    void act(Subject &subject, const std::function<void(model::Connection &)> &predict,
+             const std::function<void()> &deed)
+    {
+        model::Connection trial = subject.model;
+
+        predict(trial);
+        const bool fails = trial.failures() != subject.model.failures();
+        if (fails)
+            settle(subject);
+        predict(subject.model);
+        deed();
+        for (const size_t end : {0, 1})
+            if (fails && subject.model.ends.at(end).failed)
+                await("the error state", [&] { return subject.qp(end).state() == IBV_QPS_ERR; });
+    }
+
+    void break_qp(Subject &subject, size_t end)
+    {
+        act(
+            subject, [&](model::Connection &model) { model.fail(end); },
+            [&] { subject.qp(end).move_to(IBV_QPS_ERR); });
+    }
+
+    void post_receives(Subject &subject, size_t end)
+    {
+        for (uint32_t count = 1 + pick(3); count--; subject.posts++) {
+            const model::Request request{2 * ++last_id_ + 1, pick(25) ? longest : pick(longest)};
+
+            act(
+                subject, [&](model::Connection &model) { model.post_receive(end, request); },
+                [&] { subject.qp(end).receive(request.id, {sink_.sge(0, request.length)}); });
+        }
+    }
+
+    void post_sends(Subject &subject, size_t end)
+    {
+        constexpr std::array good{Kind::send,      Kind::send, Kind::write,
+                                  Kind::write_imm, Kind::read, Kind::fetch_add};
+        constexpr std::array bad{Kind::bad_lkey, Kind::bad_rkey};
+        std::vector<model::Request> requests(1 + pick(4));
+        std::vector<Send> chain;
+
+        for (model::Request &request : requests) {
+            request = {2 * ++last_id_, 1 + pick(longest),
+                       pick(40) ? good.at(pick(good.size())) : bad.at(pick(bad.size())),
+                       pick(2) || &request == &requests.back()};
+            chain.push_back(request.signalled ? send_for(request)
+                                              : send_for(request).unsignalled());
+        }
+        subject.posts += chain.size();
+        act(
+            subject,
+            [&](model::Connection &model) {
+                for (const model::Request &request : requests)
+                    model.post_send(end, request);
+            },
+            [&] { subject.qp(end).post_all(chain); });
+    }
+
+    Send send_for(const model::Request &request) const
+    {
+        const ibv_sge source = source_.sge(0, request.length);
+
+        switch (request.kind) {
+        case Kind::write:
+            return Send::write(request.id, {source}, sink_.remote());
+        case Kind::write_imm:
+            return Send::write(request.id, {source}, sink_.remote()).with_imm(0);
+        case Kind::read:
+            return Send::read(request.id, {sink_.sge(0, request.length)}, source_.remote());
+        case Kind::fetch_add:
+            return Send::fetch_add(request.id, sink_.sge(0, 8), sink_.remote(8), 1);
+        case Kind::bad_lkey:
+            return Send::write(request.id, {{source.addr, source.length, 0}}, sink_.remote());
+        case Kind::bad_rkey:
+            return Send::write(request.id, {source}, {sink_.addr(), 0});
+        default:
+            return Send::message(request.id, {source});
+        }
+    }
+
+    // Polls no further than it must, so that resets find completions in the CQs.
+    void settle(const Subject &subject)
+    {
+        await("the completions that the model owes", [&] {
+            ibv_wc wc{};
+
+            for (const Cq &cq : cqs_)
+                while (!subject.model.settled() && ibv_poll_cq(cq.get(), 1, &wc) == 1)
+                    check(wc, cq);
+            return subject.model.settled();
+        });
+    }
+
+    std::deque<model::Owed> &owed_by(const ibv_wc &wc, const Cq &cq)
+    {
+        const bool receive = wc.wr_id & 1;
+
+        for (Subject &subject : subjects_)
+            for (const size_t end : {0, 1}) {
+                const Qp &qp = subject.qp(end);
+                model::End &state = subject.model.ends.at(end);
+
+                if (qp.number() == wc.qp_num && &cq == (receive ? &qp.received : &qp.sent))
+                    return receive ? state.receives.owed : state.sends.owed;
+            }
+        fail("WR " + std::to_string(wc.wr_id) + " is of no QP of this CQ");
+    }
+
+    void check(const ibv_wc &wc, const Cq &cq)
+    {
+        std::deque<model::Owed> &owed = owed_by(wc, cq);
+        const std::string got = "got " + describe({wc.wr_id, wc.status});
+
+        while (!owed.empty() && owed.front().optional && owed.front().id != wc.wr_id)
+            owed.pop_front();
+        if (owed.empty())
+            fail(got + " when nothing was owed");
+        if (owed.front().id != wc.wr_id || owed.front().status != wc.status)
+            fail(got + " in place of " + describe({owed.front().id, owed.front().status}));
+        if (owed.front().length && owed.front().length != wc.byte_len)
+            fail(got + " with the wrong length");
+        owed.pop_front();
+        checked_++;
+    }
+
+    ibv_pd *pd_;
+    std::mt19937 random_;
+    const Buffer source_{pd_, longest}, sink_{pd_, longest};
+    const std::array<Cq, 2> cqs_{Cq(pd_->context, 8 * depth), Cq(pd_->context, 8 * depth)};
+    std::array<Subject, 3> subjects_;
+    uint64_t last_id_ = 0;
+    size_t checked_ = 0;
+};
+
+using Property = LinkTest;
+ON_BOTH_LINKS(Property);
+
+// --gtest_random_seed=N runs other seeds.
+TEST_P(Property, CompletionsAgreeWithTheModel)
+{
+    constexpr unsigned seeds = 6, steps = 250;
+    const unsigned first = GTEST_FLAG_GET(random_seed) * seeds;
+
+    for (unsigned seed = first; seed < first + seeds; seed++) {
+        Exercise run(pd, seed);
+        unsigned step = 0;
+
+        try {
+            for (; step < steps; step++)
+                run.step();
+            run.finish();
+        } catch (const std::runtime_error &error) {
+            FAIL() << "seed " << seed << ", step " << step << ": " << error.what();
+        }
+        EXPECT_GT(run.checked(), steps / 4);
+    }
+}
+
+} // namespace
+} // namespace sluice::test

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Which completions a reliable connection owes, if its QPs retry for ever.
+#ifndef SLUICE_TESTS_MODEL_H
+#define SLUICE_TESTS_MODEL_H
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <cstdint>
+#include <deque>
+
+namespace sluice::test::model
+{
+
+enum class Kind { send, write, write_imm, read, fetch_add, bad_lkey, bad_rkey };
+
+struct Request {
+    uint64_t id;
+    uint32_t length;
+    Kind kind = Kind::send;
+    bool signalled = true;
+};
+
+struct Owed {
+    uint64_t id;
+    ibv_wc_status status;
+    uint32_t length = 0;
+    // An unsignalled request that was carried out flushes only if its ACK was still on the way.
+    bool optional = false;
+};
+
+struct Queue {
+    std::deque<Request> waiting;
+    std::deque<Owed> owed;
+};
+
+struct End {
+    bool failed = false;
+    Queue sends, receives;
+    std::deque<uint64_t> unconfirmed;
+};
+
+class Connection
+{
+public:
+    void post_send(size_t end, const Request &request);
+    void post_receive(size_t end, const Request &request);
+    void fail(size_t end);
+
+    int failures() const { return ends[0].failed + ends[1].failed; }
+    bool settled() const;
+
+    std::array<End, 2> ends;
+
+private:
+    void advance();
+};
+
+} // namespace sluice::test::model
+
+#endif

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "system.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+namespace sluice::test
+{
+namespace
+{
+
+volatile char dispatch_selector;
+volatile sig_atomic_t trapped_call;
+
+void note_system_call(int /*signal*/, siginfo_t *info, void * /*context*/)
+{
+    dispatch_selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+    trapped_call = info->si_syscall;
+}
+
+} // namespace
+
+void fail(const std::string &why, Where where)
+{
+    throw std::runtime_error(std::string(where.file) + ":" + std::to_string(where.line) + ": " +
+                             why);
+}
+
+void must(int result, Where where)
+{
+    if (result)
+        fail(std::strerror(result < 0 ? errno : result), where);
+}
+
+void await(const char *what, const std::function<bool()> &condition, Where where,
+           Clock::duration limit)
+{
+    if (condition())
+        return;
+    for (const auto deadline = Clock::now() + limit; !condition(); usleep(500))
+        if (Clock::now() > deadline)
+            fail(std::string("waited in vain for ") + what, where);
+}
+
+void await_tick()
+{
+    const auto coarse_time = [] {
+        timespec now{};
+        must(clock_gettime(CLOCK_MONOTONIC_COARSE, &now));
+        return now.tv_nsec;
+    };
+    const long start = coarse_time();
+
+    await("the next tick", [&] { return coarse_time() != start; });
+}
+
+bool readable(int fd, std::chrono::milliseconds wait)
+{
+    pollfd request{fd, POLLIN, 0};
+
+    return poll(&request, 1, static_cast<int>(wait.count())) == 1;
+}
+
+std::string read_file(const std::string &path)
+{
+    std::ostringstream text;
+
+    if (!(text << std::ifstream(path).rdbuf()))
+        fail("cannot read " + path);
+    return text.str();
+}
+
+void write_file(const std::string &path, const std::string &text)
+{
+    if (!(std::ofstream(path) << text << std::flush))
+        fail("cannot write " + path);
+}
+
+void run_command(std::vector<const char *> words, Where where)
+{
+    pid_t child = 0;
+    int status = 0;
+
+    words.push_back(nullptr);
+    must(posix_spawnp(&child, words[0], nullptr, nullptr, const_cast<char **>(words.data()),
+                      environ),
+         where);
+    if (waitpid(child, &status, 0) != child || status)
+        fail(std::string(words[0]) + " failed", where);
+}
+
+std::chrono::milliseconds busy_time()
+{
+    constexpr int idle = 3, iowait = 4, softirq = 6;
+    std::istringstream columns(read_file("/proc/stat").substr(std::strlen("cpu")));
+    long busy = 0;
+    long ticks = 0;
+
+    for (int column = 0; column <= softirq && columns >> ticks; column++)
+        if (column != idle && column != iowait)
+            busy += ticks;
+    return std::chrono::milliseconds(busy * 1000 / sysconf(_SC_CLK_TCK));
+}
+
+int first_system_call(const std::function<void()> &action)
+{
+    struct sigaction handler {
+    };
+
+    handler.sa_sigaction = note_system_call;
+    handler.sa_flags = SA_SIGINFO;
+    must(sigaction(SIGSYS, &handler, nullptr));
+    must(prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0UL, 0UL, &dispatch_selector));
+    trapped_call = -1;
+    dispatch_selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+    action();
+    dispatch_selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+    must(prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0UL, 0UL, nullptr));
+    return trapped_call;
+}
+
+KernelLog::KernelLog() : fd_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC))
+{
+    must(fd_ < 0 || lseek(fd_, 0, SEEK_END) < 0 ? -1 : 0);
+}
+
+KernelLog::~KernelLog()
+{
+    close(fd_);
+}
+
+std::string KernelLog::news() const
+{
+    static constexpr std::array noise{
+        ";hrtimer:", ";clocksource:", ";tsc:", ";sched:", ";random:", ";netem: version"};
+    std::array<char, 8192> record{};
+    std::string lines;
+
+    for (ssize_t size = 0; (size = read(fd_, record.data(), record.size())) > 0;) {
+        const std::string line(record.data(), size);
+
+        if (std::none_of(noise.begin(), noise.end(),
+                         [&](const char *tag) { return line.find(tag) != std::string::npos; }))
+            lines += line;
+    }
+    return lines;
+}
+
+} // namespace sluice::test

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The guest around the device: time, files, commands and the kernel's log.
+#ifndef SLUICE_TESTS_SYSTEM_H
+#define SLUICE_TESTS_SYSTEM_H
+
+#include "owned.h"
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+namespace sluice::test
+{
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds patience{30};
+
+void await(const char *what, const std::function<bool()> &condition, Where where = {},
+           Clock::duration limit = patience);
+void await_tick();
+bool readable(int fd, std::chrono::milliseconds wait = {});
+
+std::string read_file(const std::string &path);
+void write_file(const std::string &path, const std::string &text);
+void run_command(std::vector<const char *> words, Where where = {});
+
+// The time that all CPUs together have spent on anything but idling.
+std::chrono::milliseconds busy_time();
+
+// The number of the first system call that the action tries, which is then skipped, or -1.
+int first_system_call(const std::function<void()> &action);
+
+// Runs an action when it goes out of scope.
+class Finally
+{
+public:
+    explicit Finally(std::function<void()> action) : action_(std::move(action)) {}
+    Finally(const Finally &) = delete;
+    Finally &operator=(const Finally &) = delete;
+    ~Finally() { action_(); }
+
+private:
+    std::function<void()> action_;
+};
+
+class KernelLog
+{
+public:
+    KernelLog();
+    KernelLog(const KernelLog &) = delete;
+    KernelLog &operator=(const KernelLog &) = delete;
+    ~KernelLog();
+
+    // What was logged since the last call, less the clocks' complaints and netem's greeting.
+    std::string news() const;
+
+private:
+    int fd_;
+};
+
+} // namespace sluice::test
+
+#endif
