@@ -48,6 +48,8 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 
 	*attr = (struct ib_device_attr){
 		.sys_image_guid = ibdev->node_guid,
+		/* A locally administered OUI, which no vendor owns. */
+		.vendor_id = 0x02534c,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = (u32)PAGE_MASK,
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
