@@ -22,4 +22,4 @@ def require(*command: str) -> str:
 
 
 def build(kernel: str, *targets: str) -> None:
-    require("make", "-s", f"-j{os.environ.get('SLUICE_JOBS', CORES)}", f"KERNEL={kernel}", *targets)
+    require("nice", "make", "-s", f"-j{os.environ.get('SLUICE_JOBS', CORES)}", f"KERNEL={kernel}", *targets)

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Stock nvme-rdma against stock nvmet-rdma, in one guest.
 # guest:
-# guest: --kernel debug
+# slow-guest: --kernel debug
 # links: direct roce
 
 load helpers

@@ -27,7 +27,7 @@ class Check:
         stamp = CACHE / "lint" / self.key()
         if stamp.exists():
             return ""
-        linter = subprocess.run(self.command, cwd=self.folder, text=True, errors="replace",
+        linter = subprocess.run(["nice", *self.command], cwd=self.folder, text=True, errors="replace",
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         if linter.returncode:
             return linter.stdout or f"{self.command[0]}: exit status {linter.returncode}\n"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""GoogleTest programs: every build/bin/*-tests, run on the debug kernel."""
+"""GoogleTest programs: every build/bin/*-tests. Only a slow run can afford the debug kernel."""
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,7 @@ def parse(prefix: str, lines: Iterable[str]) -> Iterator[Result]:
 
 
 def jobs(pattern: re.Pattern[str], slow: bool) -> Iterator[Job]:
-    usual_kernel = os.environ.get("VERBS_KERNEL", "debug")
+    usual_kernel = os.environ.get("VERBS_KERNEL", "debug" if slow else "stock")
     for program in sorted(ROOT.glob("build/bin/*-tests")):
         prefix = program.name.removesuffix("-tests") + ": "
         names = [name for name in listed_tests(program)
