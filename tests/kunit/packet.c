@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The wire format: what is written parses back, and the ICRC is the specification's. */
+#include <kunit/test.h>
+#include <linux/prandom.h>
+
+#include "link/buffer.h"
+#include "link/icrc.h"
+#include "link/path.h"
+
+static void check_round_trip(struct kunit *test, const struct sluice_burst *burst, u8 *buffer)
+{
+	u32 i, length = 0;
+
+	for (i = 0; i < burst->packets; i++) {
+		struct sluice_packet packet = sluice_packet_shape(burst, i);
+		u8 flags = burst->flags;
+		struct sluice_burst read;
+
+		if (i)
+			flags &= ~SLUICE_BURST_FIRST;
+		if (i != burst->packets - 1)
+			flags &= SLUICE_BURST_FIRST;
+
+		sluice_packet_write(buffer, &packet, burst, i);
+		KUNIT_ASSERT_EQ(test, sluice_packet_parse(&read, buffer, packet.size),
+				packet.header);
+		KUNIT_EXPECT_EQ(test, read.service, burst->service);
+		KUNIT_EXPECT_EQ(test, read.op, burst->op);
+		KUNIT_EXPECT_EQ(test, read.flags, flags);
+		KUNIT_EXPECT_EQ(test, read.qpn, burst->qpn);
+		KUNIT_EXPECT_EQ(test, read.psn, (burst->psn + i) & SLUICE_PSN_MASK);
+		if (flags & (SLUICE_BURST_IMM | SLUICE_BURST_INV))
+			KUNIT_EXPECT_EQ(test, read.invalidate_rkey, burst->invalidate_rkey);
+		if (burst->op == SLUICE_OP_WRITE && (flags & SLUICE_BURST_FIRST))
+			KUNIT_EXPECT_EQ(test, read.remote_addr, burst->remote_addr);
+		KUNIT_EXPECT_EQ(test, sluice_packet_parse(&read, buffer, packet.header), -EPROTO);
+		length += packet.payload;
+	}
+	KUNIT_EXPECT_EQ(test, length, burst->length);
+}
+
+static void a_burst_parses_back_packet_by_packet(struct kunit *test)
+{
+	static const u8 kinds[][3] = {
+		{ SLUICE_RC, SLUICE_OP_SEND },
+		{ SLUICE_RC, SLUICE_OP_SEND, SLUICE_BURST_IMM | SLUICE_BURST_SOLICITED },
+		{ SLUICE_RC, SLUICE_OP_SEND, SLUICE_BURST_INV | SLUICE_BURST_ACK_REQ },
+		{ SLUICE_RC, SLUICE_OP_WRITE },
+		{ SLUICE_UC, SLUICE_OP_WRITE, SLUICE_BURST_IMM },
+		{ SLUICE_RC, SLUICE_OP_READ_DATA },
+	};
+	u8 *buffer = kunit_kzalloc(test, SLUICE_MAX_PACKET, GFP_KERNEL);
+	struct rnd_state random;
+	int round;
+
+	KUNIT_ASSERT_NOT_NULL(test, buffer);
+	prandom_seed_state(&random, 4);
+	for (round = 0; round < 600; round++) {
+		const u8 *kind = kinds[round % ARRAY_SIZE(kinds)];
+		struct sluice_burst burst;
+
+		prandom_bytes_state(&random, &burst, sizeof(burst));
+		burst.service = kind[0];
+		burst.op = kind[1];
+		burst.flags &= SLUICE_BURST_ONLY;
+		burst.qpn &= SLUICE_MULTICAST_QPN;
+		burst.psn = SLUICE_PSN_MASK - burst.psn % 4;
+		burst.mtu = 256 << burst.mtu % 5;
+		burst.packets = 1 + burst.packets % 4;
+		if (burst.flags & SLUICE_BURST_LAST) {
+			burst.flags |= kind[2];
+			burst.length = burst.packets * burst.mtu - burst.length % burst.mtu;
+		} else {
+			burst.length = burst.packets * burst.mtu;
+		}
+		check_round_trip(test, &burst, buffer);
+	}
+}
+
+static u32 crc_by_bits(u32 crc, const u8 *data, u32 length)
+{
+	u32 i;
+
+	for (i = 0; i < length * 8; i++)
+		crc = crc >> 1 ^ ((crc ^ data[i / 8] >> i % 8) & 1 ? 0xedb88320 : 0);
+	return crc;
+}
+
+/* The second packet of an aggregate, whose IPv4 identification is one higher. */
+static void the_icrc_covers_what_the_specification_says(struct kunit *test)
+{
+	static const u8 lower[] = {
+		0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+		0x45, 0xff, 0x04, 0x2c, 0x00, 0x01, 0x40, 0x00, 0xff, 0x11, 0xff, 0xff,
+		192, 0, 2, 1, 192, 0, 2, 2,
+		0xc0, 0x00, 0x12, 0xb7, 0x04, 0x18, 0xff, 0xff,
+	};
+	struct udphdr udp = { .source = cpu_to_be16(0xc000), .dest = cpu_to_be16(4791) };
+	struct sluice_path path = { .traffic_class = 0x22, .hop_limit = 9 };
+	u32 size = SLUICE_BTH_SIZE + 1024 + SLUICE_ICRC_SIZE, crc;
+	u8 *packet = kunit_kmalloc(test, size, GFP_KERNEL);
+	union rdma_network_hdr header;
+	struct sluice_icrc icrc;
+	struct rnd_state random;
+	__le32 computed;
+
+	KUNIT_ASSERT_NOT_NULL(test, packet);
+	KUNIT_ASSERT_EQ(test, ~crc_by_bits(~0, "123456789", 9), 0xcbf43926);
+	prandom_seed_state(&random, 5);
+	prandom_bytes_state(&random, packet, size);
+	ipv6_addr_set_v4mapped(cpu_to_be32(0xc0000201), &path.sgid);
+	ipv6_addr_set_v4mapped(cpu_to_be32(0xc0000202), &path.dgid);
+
+	sluice_icrc_begin(&icrc, sluice_path_ip_header(&path, &header, 9999), &udp);
+	sluice_icrc_next(&icrc, packet, 64);
+	computed = sluice_icrc_next(&icrc, packet, size);
+
+	packet[4] = 0xff;
+	crc = crc_by_bits(crc_by_bits(~0, lower, sizeof(lower)), packet, size - SLUICE_ICRC_SIZE);
+	KUNIT_EXPECT_EQ(test, le32_to_cpu(computed), ~crc);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(a_burst_parses_back_packet_by_packet),
+	KUNIT_CASE(the_icrc_covers_what_the_specification_says),
+	{}
+};
+
+static struct kunit_suite suite = { .name = "sluice-packet", .test_cases = cases };
+kunit_test_suite(suite);
