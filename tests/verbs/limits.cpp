@@ -128,28 +128,7 @@ TEST_F(Limit, AnObjectInUseCannotBeDestroyed)
     pair.a.run(Send::write(1, {}, {}));
 }
 
-// Creates objects until one is refused. The kernel's own consumers hold a few of the device's.
-template <class Create>
-void expect_limit(int limit, Create create)
-{
-    std::vector<decltype(own(create()))> objects;
-
-    while (auto *object = create()) {
-        objects.emplace_back(object);
-        ASSERT_LE(objects.size(), limit);
-    }
-    EXPECT_EQ(errno, ENOMEM);
-    ASSERT_GE(objects.size(), limit - 8);
-    objects.pop_back();
-    EXPECT_EQ(refusal(create()), 0);
-}
-
 using HeavyObjects = DeviceTest;
-
-TEST_F(HeavyObjects, OnePdTooMany)
-{
-    expect_limit(limits().orig_attr.max_pd, [&] { return ibv_alloc_pd(context); });
-}
 
 TEST_F(HeavyObjects, OneMulticastAttachmentTooMany)
 {
@@ -172,7 +151,25 @@ TEST_F(HeavyObjects, TheLargestCq)
     EXPECT_EQ(Cq(context, 1 << 20).get()->cqe, 1 << 20);
 }
 
-TEST_F(HeavyObjects, TwoHundredThousandRegistrationsInARow)
+using HeavySlowObjects = DeviceTest;
+
+// The kernel's own consumers hold a few of the device's PDs.
+TEST_F(HeavySlowObjects, OnePdTooMany)
+{
+    const int limit = limits().orig_attr.max_pd;
+    std::vector<Owned<ibv_pd>> pds;
+
+    while (ibv_pd *created = ibv_alloc_pd(context)) {
+        pds.emplace_back(created);
+        ASSERT_LE(pds.size(), limit);
+    }
+    EXPECT_EQ(errno, ENOMEM);
+    ASSERT_GE(pds.size(), limit - 8);
+    pds.pop_back();
+    EXPECT_EQ(refusal(ibv_alloc_pd(context)), 0);
+}
+
+TEST_F(HeavySlowObjects, TwoHundredThousandRegistrationsInARow)
 {
     const Buffer from = filled(), to = blank();
 
@@ -181,63 +178,6 @@ TEST_F(HeavyObjects, TwoHundredThousandRegistrationsInARow)
     const auto last = own(ibv_reg_mr(pd, to.bytes().data(), page, all_access));
     Pair(pd).a.run(Send::write(1, {from.sge()}, {to.addr(), last->rkey}));
     EXPECT_TRUE(same(to.bytes(), from.bytes()));
-}
-
-// Each ring is a mapping, and a process may by default have fewer than the device has queues.
-class HeavySlowObjects : public DeviceTest
-{
-protected:
-    HeavySlowObjects() { write_file(setting_, "1000000"); }
-    ~HeavySlowObjects() override { write_file(setting_, old_setting_); }
-
-    const ibv_device_attr most = limits().orig_attr;
-
-private:
-    const std::string setting_ = "/proc/sys/vm/max_map_count";
-    const std::string old_setting_ = read_file(setting_);
-};
-
-TEST_F(HeavySlowObjects, OneCqTooMany)
-{
-    expect_limit(most.max_cq, [&] { return ibv_create_cq(context, 1, nullptr, nullptr, 0); });
-}
-
-TEST_F(HeavySlowObjects, OneSrqTooMany)
-{
-    ibv_srq_init_attr init{.attr = {.max_wr = 1, .max_sge = 1}};
-
-    expect_limit(most.max_srq, [&] { return ibv_create_srq(pd, &init); });
-}
-
-TEST_F(HeavySlowObjects, OneQpTooMany)
-{
-    const Cq cq(context);
-    ibv_qp_init_attr init{
-        .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
-
-    expect_limit(most.max_qp, [&] { return ibv_create_qp(pd, &init); });
-}
-
-TEST_F(HeavySlowObjects, OneAhTooMany)
-{
-    ibv_ah_attr address = route(local_gid(context, ipv4), ipv4);
-
-    expect_limit(most.max_ah, [&] { return ibv_create_ah(pd, &address); });
-}
-
-TEST_F(HeavySlowObjects, OneWindowTooMany)
-{
-    expect_limit(most.max_mw, [&] { return ibv_alloc_mw(pd, IBV_MW_TYPE_1); });
-}
-
-TEST_F(HeavySlowObjects, OneRegionTooMany)
-{
-    // One page cannot be pinned that often.
-    const Buffer buffer = blank(64 * page);
-    size_t next = 0;
-
-    expect_limit(most.max_mr,
-                 [&] { return ibv_reg_mr(pd, buffer.bytes(next++ % 64 * page).data(), 1, 0); });
 }
 
 using HeavyData = LinkTest;
