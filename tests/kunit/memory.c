@@ -120,13 +120,12 @@ static void stage_one(struct kunit *test, u32 offset, u32 length)
 {
 	struct fixture *f = test->priv;
 	struct scatterlist sg;
-	u64 staged;
 
 	sg_init_table(&sg, 1);
 	sg_dma_address(&sg) = (uintptr_t)f->memory + offset;
 	sg_dma_len(&sg) = length;
-	KUNIT_ASSERT_EQ(test, sluice_region_stage(f->fast, &sg, 1, 0, &staged), 1);
-	KUNIT_EXPECT_EQ(test, staged, length);
+	KUNIT_ASSERT_EQ(test, sluice_extents_stage(&f->fast->extents, &sg, 1, 0), 1);
+	KUNIT_EXPECT_EQ(test, sluice_extents_next_length(&f->fast->extents), length);
 }
 
 static int first_byte(struct fixture *f, u32 key)
@@ -202,7 +201,6 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 	struct scatterlist sg[PIECES];
 	struct sluice_cursor from, to;
 	u32 i, done, skip, total = 0;
-	u64 staged;
 
 	prandom_bytes_state(random, f->memory, SIZE);
 	memcpy(expected, f->memory, SIZE);
@@ -215,7 +213,7 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 		sg_dma_len(&sg[PIECES - 1 - i]) = length;
 		total += length;
 	}
-	KUNIT_ASSERT_EQ(test, sluice_region_stage(f->fast, sg, PIECES, 0, &staged), PIECES);
+	KUNIT_ASSERT_EQ(test, sluice_extents_stage(&f->fast->extents, sg, PIECES, 0), PIECES);
 	KUNIT_ASSERT_EQ(test, register_fast(f, 0, total), 0);
 
 	skip = prandom_u32_state(random) % (total / 8 + 1);

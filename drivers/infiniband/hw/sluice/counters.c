@@ -34,6 +34,7 @@ static const struct rdma_stat_desc names[] = {
 	[SLUICE_CQ_FULL_DROPS].name = "cq_full_drops",
 	[SLUICE_CQ_OVERRUNS].name = "cq_overruns",
 	[SLUICE_QP_ERRORS].name = "qp_errors",
+	[SLUICE_PI_ERRORS].name = "pi_errors",
 };
 
 static_assert(ARRAY_SIZE(names) == SLUICE_COUNTERS);

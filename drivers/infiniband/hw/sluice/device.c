@@ -89,6 +89,12 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_SEC / MSEC_PER_SEC,
 	};
+	if (dev->settings.pi) {
+		attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
+		attr->max_pi_fast_reg_page_list_len = SLUICE_MAX_FAST_REG_EXTENTS;
+		attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_3;
+		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
+	}
 	return sluice_verb_check(ibdev, udata, 0);
 }
 

@@ -32,6 +32,7 @@ enum sluice_object {
 struct sluice_settings {
 	bool direct;
 	bool gso;
+	bool pi;
 	unsigned int vectors;
 	unsigned int max_srq;
 };

@@ -19,6 +19,8 @@ module_param_named(direct, defaults.direct, bool, 0644);
 MODULE_PARM_DESC(direct, "Copy traffic within a host without making packets (default: on)");
 module_param_named(gso, defaults.gso, bool, 0644);
 MODULE_PARM_DESC(gso, "Hand runs of packets to the stack as one, with UDP GSO (default: on)");
+module_param_named(pi, defaults.pi, bool, 0644);
+MODULE_PARM_DESC(pi, "Offer T10 protection information to kernel consumers (default: off)");
 module_param_named(vectors, defaults.vectors, uint, 0644);
 MODULE_PARM_DESC(vectors, "Most completion vectors (default: 0, one for each online CPU)");
 module_param_named(max_srq, defaults.max_srq, uint, 0644);

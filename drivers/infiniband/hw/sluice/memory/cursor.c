@@ -2,6 +2,7 @@
 #include <linux/unaligned.h>
 
 #include "memory/cursor.h"
+#include "memory/protection.h"
 
 /* The most that is copied before a waiting invalidation gets its turn. */
 #define CHUNK	SZ_32K
@@ -35,7 +36,10 @@ static void release(struct sluice_cursor *cursor)
 	cursor->region = NULL;
 }
 
-/* The memory at the cursor, or NULL. Cuts @length to what is contiguous there. */
+/*
+ * The memory at the cursor, with @length cut to what is contiguous there. NULL if
+ * the key refuses, or if it names an integrity region.
+ */
 static void *span(struct sluice_cursor *cursor, u32 *length)
 {
 	const struct sluice_sge *sge = cursor->sge;
@@ -85,25 +89,45 @@ static void copy_end_last(void *to, const void *from, u32 length)
 		WRITE_ONCE(((u8 *)to)[i], ((const u8 *)from)[i]);
 }
 
+/* These two are for a cursor that span() has just found no memory for. */
+static struct sluice_protection *protection_at(const struct sluice_cursor *cursor)
+{
+	return cursor->region ? cursor->region->protection : NULL;
+}
+
+static u64 wire_offset(const struct sluice_cursor *cursor)
+{
+	return cursor->sge->addr + cursor->offset - cursor->region->grant.iova;
+}
+
 static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
 		      bool ends_message)
 {
 	while (length) {
 		u32 bytes = length;
-		void *source, *destination;
+		const void *source;
+		void *destination;
+		__be64 tuple;
 
 		source = span(from, &bytes);
-		if (!source)
-			return -EFAULT;
-		destination = span(to, &bytes);
-		if (!destination)
-			return -EFAULT;
+		if (unlikely(!source)) {
+			if (!protection_at(from))
+				return -EFAULT;
+			source = sluice_protection_produce(protection_at(from), wire_offset(from),
+							   &bytes, &tuple);
+		}
 
-		length -= bytes;
-		if (ends_message && !length)
+		destination = span(to, &bytes);
+		if (unlikely(!destination)) {
+			if (!protection_at(to))
+				return -EFAULT;
+			sluice_protection_place(protection_at(to), wire_offset(to), source, &bytes);
+		} else if (ends_message && bytes == length) {
 			copy_end_last(destination, source, bytes);
-		else
+		} else {
 			memcpy(destination, source, bytes);
+		}
+		length -= bytes;
 		sluice_cursor_skip(from, bytes);
 		sluice_cursor_skip(to, bytes);
 	}

@@ -2,6 +2,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "memory/protection.h"
 #include "memory/region.h"
 
 static const struct rhashtable_params key_table = {
@@ -62,7 +63,7 @@ struct sluice_region *sluice_region_create(struct rhashtable *keys, enum sluice_
 					   const struct ib_pd *pd, u32 capacity)
 {
 	struct sluice_region *region;
-	int err = -ENOMEM;
+	int err;
 
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	if (!region)
@@ -71,18 +72,26 @@ struct sluice_region *sluice_region_create(struct rhashtable *keys, enum sluice_
 	rwlock_init(&region->lock);
 	region->kind = kind;
 	region->grant.pd = pd;
-	region->capacity = capacity;
-	region->live.extents = kmalloc_array(capacity, sizeof(struct sluice_extent), GFP_KERNEL);
-	region->staged.extents = kmalloc_array(capacity, sizeof(struct sluice_extent), GFP_KERNEL);
-	if (region->live.extents && region->staged.extents)
-		err = publish(keys, region);
-	if (err) {
-		kfree(region->staged.extents);
-		kfree(region->live.extents);
-		kfree(region);
-		return ERR_PTR(err);
-	}
+	err = sluice_extents_init(&region->extents, capacity);
+	if (err)
+		goto free;
+	err = publish(keys, region);
+	if (err)
+		goto destroy_extents;
 	return region;
+
+destroy_extents:
+	sluice_extents_destroy(&region->extents);
+free:
+	kfree(region);
+	return ERR_PTR(err);
+}
+
+/* Make a new fast region an integrity region, with at most @capacity extents of tuples. */
+int sluice_region_protect(struct sluice_region *region, u32 capacity)
+{
+	region->protection = sluice_protection_create(&region->extents, capacity);
+	return region->protection ? 0 : -ENOMEM;
 }
 
 static void unbind(struct sluice_region *window)
@@ -106,8 +115,9 @@ int sluice_region_destroy(struct rhashtable *keys, struct sluice_region *region)
 		return err;
 
 	rhashtable_remove_fast(keys, &region->node, key_table);
-	kfree(region->staged.extents);
-	kfree(region->live.extents);
+	if (region->protection)
+		sluice_protection_destroy(region->protection);
+	sluice_extents_destroy(&region->extents);
 	kfree_rcu(region, rcu);
 	return 0;
 }
@@ -136,48 +146,6 @@ int sluice_region_grant(struct sluice_region *region, const struct sluice_grant 
 	WRITE_ONCE(region->valid, !!region->grant.pd);
 	write_unlock_bh(&region->lock);
 	return err;
-}
-
-/**
- * sluice_region_stage() - set the memory of a fast region's next registration
- * @region: the region, whose live registration stays as it is
- * @list: a scatterlist whose DMA addresses are kernel addresses
- * @nents: its length
- * @offset: bytes to leave out of the first entry
- * @length: receives the number of bytes staged
- *
- * Return: how many entries fitted, or -EINVAL.
- */
-int sluice_region_stage(struct sluice_region *region, struct scatterlist *list, int nents,
-			unsigned int offset, u64 *length)
-{
-	struct sluice_extent_list *staged = &region->staged;
-	unsigned long follows = 0;
-	struct scatterlist *sg;
-	u64 end = 0;
-	int i;
-
-	if (nents <= 0 || offset > sg_dma_len(list))
-		return -EINVAL;
-
-	staged->count = 0;
-	for_each_sg(list, sg, nents, i) {
-		unsigned long address = sg_dma_address(sg) + offset;
-		u32 bytes = sg_dma_len(sg) - offset;
-
-		if (!staged->count || address != follows) {
-			if (staged->count == region->capacity)
-				break;
-			staged->extents[staged->count++].address = address;
-		}
-		end += bytes;
-		staged->extents[staged->count - 1].end = end;
-		follows = address + bytes;
-		offset = 0;
-	}
-	region->restaged = true;
-	*length = end;
-	return i;
 }
 
 static bool covers(const struct sluice_grant *grant, u64 iova, u64 length)
@@ -232,36 +200,32 @@ struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,
 	return region;
 }
 
-/* The kernel address of @iova in a locked region. Cuts @length to what is contiguous. */
+/*
+ * The kernel address of @iova in a locked region, with @length cut to what is
+ * contiguous. An integrity region has no such address, and gives 0.
+ */
 unsigned long sluice_region_address(const struct sluice_region *region, u64 iova, u32 *length)
 {
-	const struct sluice_extent *extents = region->live.extents;
 	u64 offset = iova - region->grant.iova;
-	u32 low = 0, high;
 
 	if (region->kind != SLUICE_REGION_FAST)
 		return region->grant.base + offset;
-
-	for (high = region->live.count - 1; low < high;) {
-		u32 middle = (low + high) / 2;
-
-		if (extents[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*length = min_t(u64, *length, extents[low].end - offset);
-	return extents[low].address + offset - (low ? extents[low - 1].end : 0);
+	if (unlikely(region->protection))
+		return 0;
+	return (unsigned long)sluice_extents_at(&region->extents, offset, length);
 }
 
 static bool can_register(const struct sluice_region *region, const struct sluice_domain *domain,
 			 u64 length)
 {
-	const struct sluice_extent_list *list = region->restaged ? &region->staged : &region->live;
+	u64 most;
 
-	return region->kind == SLUICE_REGION_FAST && !region->valid &&
-	       region->grant.pd == domain->pd && list->count &&
-	       length <= list->extents[list->count - 1].end;
+	if (region->kind != SLUICE_REGION_FAST || region->valid || region->grant.pd != domain->pd)
+		return false;
+
+	most = region->protection ? sluice_protection_next_length(region->protection) :
+				    sluice_extents_next_length(&region->extents);
+	return most && length <= most;
 }
 
 /* Execute a REG_MR work request. */
@@ -278,9 +242,9 @@ int sluice_key_register(const struct sluice_domain *domain, const struct sluice_
 	if (!can_register(region, domain, wqe->bind.length))
 		return -EINVAL;
 
-	if (region->restaged)
-		swap(region->live, region->staged);
-	region->restaged = false;
+	sluice_extents_commit(&region->extents);
+	if (region->protection)
+		sluice_protection_commit(region->protection, wqe->rkey);
 	region->key = wqe->rkey;
 	region->grant.iova = wqe->remote_addr;
 	region->grant.length = wqe->bind.length;

@@ -15,6 +15,10 @@
 #include <rdma/ib_verbs.h>
 #include <uapi/rdma/sluice-abi.h>
 
+#include "memory/extents.h"
+
+struct sluice_protection;
+
 /* Reaches all kernel memory, for kernel QPs alone. No region has its index. */
 #define SLUICE_DMA_LKEY		0x01
 
@@ -26,17 +30,6 @@ enum sluice_region_kind {
 	SLUICE_REGION_FAST,
 	SLUICE_REGION_WINDOW1,
 	SLUICE_REGION_WINDOW2,
-};
-
-/* A contiguous piece of a fast-registered region, which ends at offset @end. */
-struct sluice_extent {
-	unsigned long address;
-	u64 end;
-};
-
-struct sluice_extent_list {
-	struct sluice_extent *extents;
-	u32 count;
 };
 
 /**
@@ -62,12 +55,10 @@ struct sluice_grant {
  * @kind: what may be done to the region
  * @lock: see the top of this file
  * @valid: the key gives access; also read without the lock, to let a writer in
- * @restaged: @staged is newer than @live
  * @key: the whole current key
  * @grant: what the key allows
- * @live: a fast region's memory
- * @staged: what its next registration will make live
- * @capacity: room in each of the two lists
+ * @protection: makes a fast region an integrity region, whose addresses count wire bytes
+ * @extents: a fast region's memory
  * @parent: the MR that a window is bound to
  * @qp_id: the QP that a type 2 window is bound through
  * @windows: number of windows bound to this MR
@@ -79,12 +70,10 @@ struct sluice_region {
 	enum sluice_region_kind kind;
 	rwlock_t lock;
 	bool valid;
-	bool restaged;
 	u32 key;
 	struct sluice_grant grant;
-	struct sluice_extent_list live;
-	struct sluice_extent_list staged;
-	u32 capacity;
+	struct sluice_protection *protection;
+	struct sluice_extents extents;
 	struct sluice_region *parent;
 	u64 qp_id;
 	atomic_t windows;
@@ -111,8 +100,7 @@ struct sluice_region *sluice_region_create(struct rhashtable *keys, enum sluice_
 					   const struct ib_pd *pd, u32 capacity);
 int sluice_region_destroy(struct rhashtable *keys, struct sluice_region *region);
 int sluice_region_grant(struct sluice_region *region, const struct sluice_grant *grant);
-int sluice_region_stage(struct sluice_region *region, struct scatterlist *list, int nents,
-			unsigned int offset, u64 *length);
+int sluice_region_protect(struct sluice_region *region, u32 capacity);
 
 /* The rest need bottom halves off. */
 struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,

@@ -5,6 +5,7 @@
  */
 #include "transport/ah.h"
 #include "transport/vector.h"
+#include "verbs/mr.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
 
@@ -38,6 +39,7 @@ static int opcode_of(const struct ib_send_wr *wr)
 	case IB_WR_LOCAL_INV:
 		return SLUICE_WQE_LOCAL_INV;
 	case IB_WR_REG_MR:
+	case IB_WR_REG_MR_INTEGRITY:
 		return SLUICE_WQE_REG_MR;
 	default:
 		return -EINVAL;
@@ -60,11 +62,6 @@ static void write_operands(struct sluice_send_wqe *wqe, const struct ib_send_wr 
 		wqe->rkey = atomic_wr(wr)->rkey;
 		wqe->atomic.compare_add = atomic_wr(wr)->compare_add;
 		wqe->atomic.swap = atomic_wr(wr)->swap;
-	} else if (wqe->opcode == SLUICE_WQE_REG_MR) {
-		wqe->remote_addr = reg_wr(wr)->mr->iova;
-		wqe->rkey = reg_wr(wr)->key;
-		wqe->bind.length = reg_wr(wr)->mr->length;
-		wqe->bind.access = reg_wr(wr)->access;
 	}
 }
 
@@ -119,6 +116,9 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 	kind = sluice_wqe_kind(wqe);
 	if (!(kind->services & BIT(qp->service)))
 		return -EINVAL;
+
+	if (opcode == SLUICE_WQE_REG_MR)
+		return sluice_mr_write_registration(wqe, reg_wr(wr), qp->ibqp);
 
 	write_operands(wqe, wr, qp->service);
 	return kind->op == SLUICE_OP_NONE ? 0 : write_payload(wqe, wr, &qp->sq.limits);

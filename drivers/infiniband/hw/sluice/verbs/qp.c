@@ -26,6 +26,8 @@ static int check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *ini
 	u32 flags = service == SLUICE_UD ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0;
 	const struct ib_qp_cap *cap = &init->cap;
 
+	if (service == SLUICE_RC && to_sluice(ibdev)->settings.pi)
+		flags |= IB_QP_CREATE_INTEGRITY_EN;
 	if (service < 0 || (init->create_flags & ~flags) || init->rwq_ind_tbl)
 		return sluice_refuse(ibdev, -EOPNOTSUPP, "no such type of QP, or no such flag");
 	if (!init->send_cq || !init->recv_cq)
