@@ -12,6 +12,20 @@
 #include "dispatch.h"
 #include "main.h"
 
+/*
+ * Most responses are sent unsignalled, and their commands end with the next one
+ * that is not. An idle queue keeps them, so they must be few and small.
+ */
+#define NVS_QUIET_COMMANDS 7
+#define NVS_QUIET_SLOTS 2
+#define NVS_QUIET_BYTES SZ_16K
+
+static void nvs_quiet_response_failed(struct ib_cq *cq, struct ib_wc *wc)
+{
+	nvs_queue_close(container_of(wc->wr_cqe, struct nvs_queue, quiet_done),
+			ib_wc_status_msg(wc->status));
+}
+
 static void nvs_command_completed(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct nvs_command *command = container_of(wc->wr_cqe, struct nvs_command, done);
@@ -68,6 +82,52 @@ static void nvs_command_vacate(struct nvs_command *command)
 	atomic_dec(&command->queue->unanswered);
 }
 
+static void nvs_command_free_data(struct nvs_command *command)
+{
+	nvs_data_unmap(command);
+	if (command->req.sg)
+		nvmet_req_free_sgls(&command->req);
+}
+
+static bool nvs_command_may_be_quiet(struct nvs_command *command)
+{
+	if (command->slots > NVS_QUIET_SLOTS ||
+	    (command->req.sg && command->req.transfer_len > NVS_QUIET_BYTES))
+		return false;
+	return atomic_dec_if_positive(&command->queue->quiet_room) >= 0;
+}
+
+/*
+ * A quiet command is listed after its post, and the list is taken before a
+ * signalled post. So the order on the QP is right with no lock around either.
+ */
+static void nvs_command_post_response(struct nvs_command *command, struct ib_send_wr *first,
+				      struct ib_send_wr *send)
+{
+	struct nvs_queue *queue = command->queue;
+	struct nvs_command *quiet;
+	unsigned long flags;
+
+	if (nvs_command_may_be_quiet(command)) {
+		send->wr_cqe = &queue->quiet_done;
+		if (nvs_command_post(command, NVS_COMMAND_RESPONDING, first))
+			return;
+		spin_lock_irqsave(&queue->lock, flags);
+		list_add_tail(&command->link, &queue->quiet);
+		spin_unlock_irqrestore(&queue->lock, flags);
+		return;
+	}
+
+	spin_lock_irqsave(&queue->lock, flags);
+	list_splice_init(&queue->quiet, &command->earlier);
+	spin_unlock_irqrestore(&queue->lock, flags);
+	list_for_each_entry(quiet, &command->earlier, link)
+		atomic_inc(&queue->quiet_room);
+	send->wr_cqe = &command->done;
+	send->send_flags = IB_SEND_SIGNALED;
+	nvs_command_post(command, NVS_COMMAND_RESPONDING, first);
+}
+
 static void nvs_command_send_response(struct nvs_command *command, bool after_data)
 {
 	struct ib_pd *pd = command->queue->vector->device->pd;
@@ -77,20 +137,18 @@ static void nvs_command_send_response(struct nvs_command *command, bool after_da
 		.lkey = pd->local_dma_lkey,
 	};
 	struct ib_send_wr send = {
-		.wr_cqe = &command->done,
 		.sg_list = &sge,
 		.num_sge = 1,
 		.opcode = command->invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND,
-		.send_flags = IB_SEND_SIGNALED,
 		.ex.invalidate_rkey = command->rkey,
 	};
 
-	if (!after_data)
-		nvs_data_unmap(command);
 	nvs_command_vacate(command);
+	if (!after_data)
+		nvs_command_free_data(command);
 	ib_dma_sync_single_for_device(pd->device, sge.addr, sge.length, DMA_TO_DEVICE);
-	nvs_command_post(command, NVS_COMMAND_RESPONDING,
-			 after_data ? nvs_command_transfer(command, &send) : &send);
+	nvs_command_post_response(command,
+				  after_data ? nvs_command_transfer(command, &send) : &send, &send);
 }
 
 /* nvmet's queue_response: any context, and possibly from within nvs_command_begin(). */
@@ -147,9 +205,7 @@ void nvs_command_begin(struct nvs_command *command, struct nvs_buffer *capsule)
 static void nvs_command_end(struct nvs_command *command)
 {
 	nvs_command_vacate(command);
-	nvs_data_unmap(command);
-	if (command->req.sg)
-		nvmet_req_free_sgls(&command->req);
+	nvs_command_free_data(command);
 	command->stage = NVS_COMMAND_IDLE;
 	command->queue->send_slots += command->slots;
 	list_add(&command->link, &command->queue->idle);
@@ -159,7 +215,12 @@ static void nvs_command_end(struct nvs_command *command)
 void nvs_command_resume(struct nvs_command *command)
 {
 	struct nvmet_req *req = &command->req;
+	struct nvs_command *quiet, *next;
 	u16 status;
+
+	list_for_each_entry_safe(quiet, next, &command->earlier, link)
+		nvs_command_end(quiet);
+	INIT_LIST_HEAD(&command->earlier);
 
 	/* A failed completion has closed the queue. */
 	if (command->stage == NVS_COMMAND_RESPONDING || READ_ONCE(command->queue->closing)) {
@@ -200,6 +261,7 @@ static int nvs_command_add(struct nvs_queue *queue)
 	}
 
 	command->queue = queue;
+	INIT_LIST_HEAD(&command->earlier);
 	command->done.done = nvs_command_completed;
 	command->req.cmd = &command->sqe;
 	command->req.cqe = &command->response;
@@ -225,13 +287,15 @@ struct nvs_command *nvs_command_get(struct nvs_queue *queue)
 	return command;
 }
 
-/* Commands come on demand, but one that no event request can occupy is always there. */
+/* Commands come on demand, but one more than can be occupied for ever is always there. */
 int nvs_commands_init(struct nvs_queue *queue)
 {
-	int count = queue->qid ? 1 : 1 + NVMET_ASYNC_EVENTS;
+	int count = 1 + (queue->qid ? NVS_QUIET_COMMANDS : NVMET_ASYNC_EVENTS);
 
 	INIT_LIST_HEAD(&queue->commands);
 	INIT_LIST_HEAD(&queue->idle);
+	INIT_LIST_HEAD(&queue->quiet);
+	queue->quiet_done.done = nvs_quiet_response_failed;
 	while (count--) {
 		if (nvs_command_add(queue)) {
 			nvs_commands_free(queue);
@@ -239,6 +303,15 @@ int nvs_commands_init(struct nvs_queue *queue)
 		}
 	}
 	return 0;
+}
+
+/* Quiet commands must leave the slots for one more, or nothing would come to end them. */
+void nvs_commands_allow_quiet(struct nvs_queue *queue)
+{
+	u32 fit = (queue->send_slots - queue->command_slots) / NVS_QUIET_SLOTS;
+
+	if (queue->qid)
+		atomic_set(&queue->quiet_room, min_t(u32, fit, NVS_QUIET_COMMANDS));
 }
 
 /* Neither the device, nor nvmet, nor the worker can reach the commands any more. */

@@ -25,6 +25,7 @@ enum nvs_command_stage {
  * @queue: its owner
  * @member: in the queue's list of all commands
  * @link: in the list of idle commands, or on its way to the worker
+ * @earlier: commands with unsignalled responses, whose end its own completion proves
  * @stage: what it waits for
  * @slots: send queue entries charged to it
  * @unanswered: it counts against the queue's depth
@@ -44,6 +45,7 @@ struct nvs_command {
 	struct nvs_queue *queue;
 	struct list_head member;
 	struct list_head link;
+	struct list_head earlier;
 	enum nvs_command_stage stage;
 	u32 slots;
 	bool unanswered;
@@ -60,6 +62,7 @@ struct nvs_command {
 };
 
 int nvs_commands_init(struct nvs_queue *queue);
+void nvs_commands_allow_quiet(struct nvs_queue *queue);
 void nvs_commands_free(struct nvs_queue *queue);
 
 /* For the queue's worker alone. */

@@ -225,6 +225,7 @@ struct nvs_queue *nvs_queue_create(struct rdma_cm_id *id, struct nvmet_port *por
 	err = nvmet_sq_init(&queue->sq);
 	if (err)
 		goto destroy_qp;
+	nvs_commands_allow_quiet(queue);
 	return queue;
 
 destroy_qp:

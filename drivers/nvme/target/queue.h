@@ -24,11 +24,14 @@ struct nvs_command;
  * @ibcq: from the device's pool
  * @cqes: entries reserved in @ibcq
  * @unanswered: capsules taken in and not yet answered
- * @lock: guards the next four fields; taken in any context
+ * @quiet_room: how many more responses may go unsignalled
+ * @quiet_done: completion of those, which comes only if they fail
+ * @lock: guards the next five fields; taken in any context
  * @started: set up, so that closing may release it
  * @closing: no command starts or goes on; also read without @lock
  * @arrived: capsules on their way to @run
  * @completed: commands whose work request has completed, on their way to @run
+ * @quiet: commands whose unsignalled response no signalled one has followed yet
  * @run: the only place where commands start, go on and end; it owns the fields below it
  * @backlog: capsules that wait for their turn, for send slots or for memory
  * @resumable: commands that wait for their turn
@@ -56,11 +59,14 @@ struct nvs_queue {
 	u32 cqes;
 
 	atomic_t unanswered;
+	atomic_t quiet_room;
+	struct ib_cqe quiet_done;
 	spinlock_t lock; /* see above */
 	bool started;
 	bool closing;
 	struct list_head arrived;
 	struct list_head completed;
+	struct list_head quiet;
 
 	struct work_struct run;
 	struct list_head backlog;
