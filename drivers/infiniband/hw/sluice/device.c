@@ -115,9 +115,13 @@ static void sluice_dealloc_driver(struct ib_device *ibdev)
 	sluice_listener_put(dev->listener);
 }
 
+/* The core calls this again whenever it has moved the device to another namespace. */
 static int sluice_enable_driver(struct ib_device *ibdev)
 {
-	return sluice_sysfs_add(to_sluice(ibdev)) ?: sluice_port_start(to_sluice(ibdev));
+	struct sluice_device *dev = to_sluice(ibdev);
+	int err = list_empty(&dev->folders) ? sluice_sysfs_add(dev) : 0;
+
+	return err ?: sluice_port_start(dev);
 }
 
 static const struct ib_device_ops device_ops = {
@@ -192,6 +196,10 @@ static void describe(struct sluice_device *dev)
 {
 	struct ib_device *ibdev = &dev->ibdev;
 	int i;
+
+	/* The core starts a device in init_net, which in exclusive mode hides it from its users. */
+	if (!rdma_dev_access_netns(ibdev, dev_net(dev->ndev)))
+		write_pnet(&ibdev->coredev.rdma_net, dev_net(dev->ndev));
 
 	ibdev->dev.parent = sluice_parent_device(dev->parent);
 	ibdev->node_type = RDMA_NODE_IB_CA;

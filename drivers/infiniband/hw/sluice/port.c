@@ -29,12 +29,14 @@ static void follow_interface(struct sluice_device *dev)
 /* The notifier finds the device by now, so catch up with what it could not report. */
 int sluice_port_start(struct sluice_device *dev)
 {
-	int err = -ENODEV;
+	int err = 0;
 
 	rtnl_lock();
 	if (dev->ndev->reg_state == NETREG_REGISTERED) {
 		follow_interface(dev);
 		err = sluice_parent_show_interface(dev->parent, dev->ndev);
+	} else {
+		ib_unregister_device_queued(&dev->ibdev);
 	}
 	rtnl_unlock();
 	return err;
