@@ -16,6 +16,7 @@
  * @route: the route of a connected QP
  * @socket: never bound or read; it counts the QP's bytes in local queues
  * @queue_limit: the most bytes that may wait there
+ * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
  * @ip_id: the next IPv4 identification
  *
  * A QP's requester and responder may use it at the same time.
@@ -26,6 +27,7 @@ struct sluice_flow {
 	struct dst_cache route;
 	struct socket *socket;
 	u32 queue_limit;
+	unsigned long refused_at;
 	atomic_t ip_id;
 };
 

@@ -20,6 +20,7 @@ enum {
 	AGGREGATE_BYTES = 65000,
 	AGGREGATE_PACKETS = 64,
 	LOWER_HEADERS = sizeof(struct ipv6hdr) + sizeof(struct udphdr),
+	LONGEST_REFUSAL_MS = 100,
 };
 
 /* Packets @first to @first + @packets - 1 of a burst, all of @segment bytes but the last. */
@@ -235,6 +236,19 @@ static bool transmit(struct sluice_flow *flow, struct net *net, struct dst_entry
 	return result != NET_XMIT_DROP && result != -ENOBUFS;
 }
 
+/*
+ * A queue that others have filled soon has room again. One that goes on refusing
+ * a flow with nothing in it may be a filter, which must not stall the QP for ever.
+ */
+static bool is_shut_out(struct sluice_flow *flow)
+{
+	unsigned long since = READ_ONCE(flow->refused_at);
+
+	if (!since)
+		WRITE_ONCE(flow->refused_at, jiffies ?: 1);
+	return since && time_after(jiffies, since + msecs_to_jiffies(LONGEST_REFUSAL_MS));
+}
+
 static u32 send_packets(struct sluice_flow *flow, struct net *net, struct dst_entry *dst,
 			const struct sluice_burst *burst)
 {
@@ -251,6 +265,10 @@ static u32 send_packets(struct sluice_flow *flow, struct net *net, struct dst_en
 		/* A reply without data is small, and lets the peer's queues drain. */
 		if (queued >= limit && (burst->length || !sluice_op_is_reply(burst->op)))
 			break;
+
+		/* A shaper may split an aggregate, drop part of it, and report success. */
+		if (limit < SLUICE_QUEUE_LIMIT)
+			most = 0;
 
 		run = plan(burst, sent, min(most, limit - queued));
 		if (run.segment > mtu) {
@@ -269,10 +287,10 @@ static u32 send_packets(struct sluice_flow *flow, struct net *net, struct dst_en
 		if (transmit(flow, net, dst, skb)) {
 			sluice_count_add(flow->dev, SLUICE_WIRE_TX_PACKETS, run.packets);
 			sluice_count_add(flow->dev, SLUICE_WIRE_TX_BYTES, run.bytes);
+			WRITE_ONCE(flow->refused_at, 0);
 			if (limit < SLUICE_QUEUE_LIMIT)
 				WRITE_ONCE(flow->queue_limit, limit + run.bytes / 64 + 1);
-		} else if (!queued && run.packets == 1) {
-			/* Waiting for our own packets to leave cannot help, so this is a loss. */
+		} else if (!queued && run.packets == 1 && is_shut_out(flow)) {
 			sluice_count(flow->dev, SLUICE_TX_DROPS);
 		} else {
 			/* Now the queue's size is known: stay below it. */
