@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/hashtable.h>
 #include <net/ipv6.h>
+#include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
 #include "link/address.h"
@@ -47,12 +48,37 @@ const struct sluice_address *sluice_address_find(const struct net *net, int ifin
 	return NULL;
 }
 
+/*
+ * The core offers a VLAN's addresses only to a device on the real interface below.
+ * So a device on a VLAN names that one, and turns down what is not the VLAN's.
+ */
+static struct net_device *sluice_get_netdev(struct ib_device *ibdev, u32 port)
+{
+	struct net_device *ndev = to_sluice(ibdev)->ndev;
+
+	ndev = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+	dev_hold(ndev);
+	return ndev;
+}
+
+static bool is_foreign(const struct sluice_device *dev, struct net_device *ndev)
+{
+	guard(rcu)();
+	return is_vlan_dev(dev->ndev) && ndev != dev->ndev &&
+	       !netdev_has_upper_dev_all_rcu(dev->ndev, ndev);
+}
+
 /* The core holds the interface from before add_gid until a grace period after del_gid. */
 static int sluice_add_gid(const struct ib_gid_attr *attr, void **context)
 {
+	struct net_device *ndev = rcu_dereference_protected(attr->ndev, true);
 	struct sluice_device *dev = to_sluice(attr->device);
 	struct sluice_address *address;
 	int err;
+
+	/* Entry 0 names the port, so it must be there even if it carries nothing. */
+	if (is_foreign(dev, ndev))
+		return attr->index ? -EADDRNOTAVAIL : 0;
 
 	address = kzalloc(sizeof(*address), GFP_KERNEL);
 	if (!address)
@@ -64,8 +90,8 @@ static int sluice_add_gid(const struct ib_gid_attr *attr, void **context)
 
 	memcpy(&address->gid, &attr->gid, sizeof(address->gid));
 	address->dev = dev;
-	address->ndev = rcu_dereference_protected(attr->ndev, true);
-	address->listener = sluice_listener_get(dev_net(address->ndev));
+	address->ndev = ndev;
+	address->listener = sluice_listener_get(dev_net(ndev));
 	if (IS_ERR(address->listener)) {
 		err = PTR_ERR(address->listener);
 		goto free;
@@ -86,6 +112,9 @@ static int sluice_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct sluice_address *address = *context;
 
+	if (!address)
+		return 0;
+
 	RCU_INIT_POINTER(address->dev->addresses[attr->index], NULL);
 	scoped_guard(spinlock, &addresses_lock)
 		hlist_del_rcu(&address->node);
@@ -95,6 +124,7 @@ static int sluice_del_gid(const struct ib_gid_attr *attr, void **context)
 }
 
 const struct ib_device_ops sluice_address_ops = {
+	.get_netdev = sluice_get_netdev,
 	.add_gid = sluice_add_gid,
 	.del_gid = sluice_del_gid,
 };
