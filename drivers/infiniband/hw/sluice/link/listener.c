@@ -4,12 +4,14 @@
  * aggregate before it gave it to such a socket, at the cost of an skb for each
  * packet, so a netfilter hook behind the firewall takes aggregates whole.
  */
+#include <linux/netfilter_arp.h>
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
 #include <net/udp_tunnel.h>
 #include <net/xfrm.h>
 
 #include "link/listener.h"
+#include "link/neighbour.h"
 #include "link/roce.h"
 
 /**
@@ -20,7 +22,6 @@
  * @users: devices and addresses
  * @ipv4: the IPv4 socket
  * @ipv6: the IPv6 socket, unless the kernel has no IPv6
- * @hooks: for IPv4 and IPv6 aggregates
  */
 struct sluice_listener {
 	struct list_head node;
@@ -28,7 +29,6 @@ struct sluice_listener {
 	unsigned int users;
 	struct socket *ipv4;
 	struct socket *ipv6;
-	struct nf_hook_ops hooks[2];
 };
 
 static LIST_HEAD(listeners);
@@ -64,6 +64,17 @@ static unsigned int receive_aggregate(void *priv, struct sk_buff *skb,
 	return NF_STOLEN;
 }
 
+/* The very last place belongs to connection tracking. */
+static const struct nf_hook_ops hooks[] = {
+	{ .hook = receive_aggregate, .pf = NFPROTO_IPV4, .hooknum = NF_INET_LOCAL_IN,
+	  .priority = NF_IP_PRI_LAST - 1 },
+	{ .hook = receive_aggregate, .pf = NFPROTO_IPV6, .hooknum = NF_INET_LOCAL_IN,
+	  .priority = NF_IP6_PRI_LAST - 1 },
+#ifdef CONFIG_NETFILTER_FAMILY_ARP
+	{ .hook = sluice_neighbour_answer, .pf = NFPROTO_ARP, .hooknum = NF_ARP_OUT },
+#endif
+};
+
 static int open_socket(struct net *net, u8 family, struct socket **socket)
 {
 	struct udp_tunnel_sock_cfg tunnel = { .encap_type = 1, .encap_rcv = receive_datagram };
@@ -85,7 +96,7 @@ static int open_socket(struct net *net, u8 family, struct socket **socket)
 
 static int listener_open(struct sluice_listener *listener, struct net *net)
 {
-	int err, i;
+	int err;
 
 	err = open_socket(net, AF_INET, &listener->ipv4);
 	if (err)
@@ -95,15 +106,7 @@ static int listener_open(struct sluice_listener *listener, struct net *net)
 	if (err && err != -EAFNOSUPPORT)
 		goto close_ipv4;
 
-	for (i = 0; i < ARRAY_SIZE(listener->hooks); i++)
-		listener->hooks[i] = (struct nf_hook_ops){
-			.hook = receive_aggregate,
-			.pf = i ? NFPROTO_IPV6 : NFPROTO_IPV4,
-			.hooknum = NF_INET_LOCAL_IN,
-			/* The very last place belongs to connection tracking. */
-			.priority = NF_IP_PRI_LAST - 1,
-		};
-	err = nf_register_net_hooks(net, listener->hooks, ARRAY_SIZE(listener->hooks));
+	err = nf_register_net_hooks(net, hooks, ARRAY_SIZE(hooks));
 	if (err)
 		goto close_ipv6;
 
@@ -122,7 +125,7 @@ close_ipv4:
 static void listener_close(struct sluice_listener *listener)
 {
 	list_del(&listener->node);
-	nf_unregister_net_hooks(listener->net, listener->hooks, ARRAY_SIZE(listener->hooks));
+	nf_unregister_net_hooks(listener->net, hooks, ARRAY_SIZE(hooks));
 	if (listener->ipv6)
 		udp_tunnel_sock_release(listener->ipv6);
 	udp_tunnel_sock_release(listener->ipv4);
