@@ -180,10 +180,10 @@ TEST_F(HeavySlowObjects, TwoHundredThousandRegistrationsInARow)
     EXPECT_TRUE(same(to.bytes(), from.bytes()));
 }
 
-using HeavyData = LinkTest;
-ON_BOTH_LINKS(HeavyData);
+using HeavySlowData = LinkTest;
+ON_BOTH_LINKS(HeavySlowData);
 
-TEST_P(HeavyData, AOneGibMessageInATwoGibRegion)
+TEST_P(HeavySlowData, AOneGibMessageInATwoGibRegion)
 {
     constexpr size_t words_per_page = page / 8, pages = gib / page;
     const Pair pair(pd, {}, {.mtu = IBV_MTU_4096, .timeout = 20});
@@ -207,7 +207,7 @@ TEST_P(HeavyData, AOneGibMessageInATwoGibRegion)
         Pair(pd).a.run(Send::write(3, sges, buffer.remote()), IBV_WC_LOC_LEN_ERR);
 }
 
-TEST_P(HeavyData, ACqHolds262144Completions)
+TEST_P(HeavySlowData, ACqHolds262144Completions)
 {
     constexpr uint64_t depth = 32768, total = 262144;
     const Cq cq(context, total);
