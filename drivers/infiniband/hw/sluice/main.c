@@ -8,6 +8,7 @@
 #include "link/buffer.h"
 #include "link/icrc.h"
 #include "link/listener.h"
+#include "memory/copy.h"
 #include "parent.h"
 #include "port.h"
 #include "transport/vector.h"
@@ -43,6 +44,7 @@ static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
+	{ sluice_copy_init },
 	{ sluice_icrc_init, sluice_icrc_exit },
 	{ sluice_buffers_init, sluice_buffers_exit },
 	{ sluice_workqueues_init, sluice_workqueues_exit },
@@ -54,7 +56,8 @@ static const struct {
 static void stop_parts(int started)
 {
 	while (started--)
-		parts[started].exit();
+		if (parts[started].exit)
+			parts[started].exit();
 }
 
 static int __init sluice_init(void)

@@ -2,11 +2,11 @@
 #include <crypto/hash.h>
 #include <linux/crc32.h>
 #include <linux/ip.h>
-#include <linux/ktime.h>
 #include <net/ipv6.h>
 
 #include "limits.h"
 #include "link/icrc.h"
+#include "race.h"
 
 /* Below this, saving the FPU's state costs more than vector code gains. */
 #define SHORT_DATA	256
@@ -14,15 +14,15 @@
 /* The crypto API's CRC-32, if it is faster here than the library's tables. */
 static struct crypto_shash *accelerated;
 
-static u32 crc_with(struct crypto_shash *tfm, u32 crc, const void *data, u32 length)
+static u32 crc_update(u32 crc, const void *data, u32 length)
 {
-	SHASH_DESC_ON_STACK(desc, tfm);
+	SHASH_DESC_ON_STACK(desc, accelerated);
 
-	if (!tfm || length < SHORT_DATA)
+	if (!accelerated || length < SHORT_DATA)
 		return crc32_le(crc, data, length);
 
 	/* None of these can fail: the state is the CRC itself, and there is no key to miss. */
-	desc->tfm = tfm;
+	desc->tfm = accelerated;
 	crypto_shash_import(desc, &crc);
 	crypto_shash_update(desc, data, length);
 	crypto_shash_export(desc, &crc);
@@ -81,33 +81,23 @@ __le32 sluice_icrc_next(struct sluice_icrc *icrc, const void *packet, u32 size)
 	bth[4] = 0xff;
 
 	crc = crc32_le(~0, icrc->bytes, icrc->length + SLUICE_BTH_SIZE);
-	crc = crc_with(accelerated, crc, packet + SLUICE_BTH_SIZE,
-		       size - SLUICE_BTH_SIZE - SLUICE_ICRC_SIZE);
+	crc = crc_update(crc, packet + SLUICE_BTH_SIZE, size - SLUICE_BTH_SIZE - SLUICE_ICRC_SIZE);
 	if (ipv4)
 		be16_add_cpu(&ip->id, 1);
 	return cpu_to_le32(~crc);
 }
 
-static u64 best_time(struct crypto_shash *tfm, u32 *sample)
+static void sum_sample(void *sample)
 {
-	u64 best = U64_MAX;
-	int round, i;
-
-	for (round = 0; round < 16; round++) {
-		u64 start = ktime_get_ns();
-
-		for (i = 0; i < 8; i++)
-			*sample = crc_with(tfm, 0, sample, SLUICE_MAX_MTU);
-		best = min(best, ktime_get_ns() - start);
-	}
-	return best;
+	*(u32 *)sample = crc_update(0, sample, SLUICE_MAX_MTU);
 }
 
 /* Carry-less multiplication beats tables on real CPUs and loses on emulated ones. */
 int sluice_icrc_init(void)
 {
-	u32 *sample __free(kfree) = kzalloc(SLUICE_MAX_MTU, GFP_KERNEL);
+	void *sample __free(kfree) = kzalloc(SLUICE_MAX_MTU, GFP_KERNEL);
 	struct crypto_shash *tfm;
+	u64 tables;
 
 	if (!sample)
 		return -ENOMEM;
@@ -116,11 +106,13 @@ int sluice_icrc_init(void)
 	if (IS_ERR(tfm))
 		return 0;
 
-	if (crypto_shash_statesize(tfm) == sizeof(u32) &&
-	    best_time(tfm, sample) < best_time(NULL, sample))
-		accelerated = tfm;
-	else
+	tables = sluice_best_time(sum_sample, sample);
+	accelerated = tfm;
+	if (crypto_shash_statesize(tfm) != sizeof(u32) ||
+	    sluice_best_time(sum_sample, sample) >= tables) {
+		accelerated = NULL;
 		crypto_free_shash(tfm);
+	}
 	pr_debug("the ICRC uses %s\n", accelerated ? crypto_shash_driver_name(tfm) : "crc32_le");
 	return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/unaligned.h>
 
+#include "memory/copy.h"
 #include "memory/cursor.h"
 #include "memory/protection.h"
 
@@ -78,7 +79,7 @@ static void copy_end_last(void *to, const void *from, u32 length)
 	u32 body = length - min_t(u32, length, sizeof(u64));
 	u32 i;
 
-	memcpy(to, from, body);
+	sluice_copy(to, from, body);
 	/* Pairs with the polling program's read of the message's end. */
 	smp_wmb();
 	if (length >= sizeof(u64)) {
@@ -125,7 +126,7 @@ static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 
 		} else if (ends_message && bytes == length) {
 			copy_end_last(destination, source, bytes);
 		} else {
-			memcpy(destination, source, bytes);
+			sluice_copy(destination, source, bytes);
 		}
 		length -= bytes;
 		sluice_cursor_skip(from, bytes);

@@ -39,6 +39,15 @@ int sluice_sq_peek(struct sluice_sq *sq)
 	return 1;
 }
 
+/* Is the next posted WQE a SEND or WRITE that need not wait? Only a hint: it is unchecked. */
+bool sluice_sq_transfer_follows(const struct sluice_sq *sq)
+{
+	const struct sluice_send_wqe *wqe = sluice_ring_entry(&sq->ring, sq->fetched);
+
+	return posted(sq) > 0 && READ_ONCE(wqe->opcode) <= SLUICE_WQE_WRITE_IMM &&
+	       !(READ_ONCE(wqe->flags) & SLUICE_WQE_FENCE);
+}
+
 static bool must_wait(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe)
 {
 	const struct sluice_sq *sq = &qp->sq;

@@ -6,6 +6,7 @@
 #include "transport/qp.h"
 
 int sluice_sq_peek(struct sluice_sq *sq);
+bool sluice_sq_transfer_follows(const struct sluice_sq *sq);
 bool sluice_sq_fetch(struct sluice_qp *qp);
 
 #endif

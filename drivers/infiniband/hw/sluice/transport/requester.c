@@ -113,6 +113,21 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	return burst->packets;
 }
 
+/*
+ * An unsignalled message can share the ACK of one that goes out right behind it.
+ * If that one fails to, a retransmission asks, so this needs retries to be allowed.
+ */
+static bool wants_ack(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
+		      const struct sluice_burst *burst)
+{
+	const struct sluice_sq *sq = &qp->sq;
+
+	return !(burst->flags & SLUICE_BURST_LAST) || sq->signal_all ||
+	       (wqe->flags & SLUICE_WQE_SIGNALED) || sq->next_psn != sq->sent_psn ||
+	       !qp->attr.timeout || !qp->attr.retry_cnt || burst->packets >= window_room(sq) ||
+	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
+}
+
 /* The link took only the packets before @psn. */
 static void take_back(struct sluice_sq *sq, u32 psn, u32 sent_before)
 {
@@ -157,7 +172,7 @@ static u32 transmit(struct sluice_qp *qp)
 	}
 	psns = describe(qp, wqe, send, &burst);
 	packets = burst.packets;
-	if (qp->service == SLUICE_RC)
+	if (qp->service == SLUICE_RC && wants_ack(qp, wqe, &burst))
 		burst.flags |= SLUICE_BURST_ACK_REQ;
 
 	/* The answer may come before the link returns, so all must be in place for it. */

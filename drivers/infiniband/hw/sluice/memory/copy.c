@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * On x86 CPUs without fast short REP MOVSB, memcpy() is a loop of plain moves
+ * whatever the length. For whole pages REP MOVSQ can be faster there, which is
+ * why copy_page() uses it.
+ */
+#include <linux/instrumented.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "memory/copy.h"
+#include "race.h"
+
+/* A string instruction is slow to start. */
+#define SHORT_COPY	1024
+
+static bool use_string_move __read_mostly;
+
+/* Return: how many of the bytes were copied. */
+static size_t string_move(void *to, const void *from, size_t length)
+{
+#ifdef CONFIG_X86_64
+	size_t words = length / sizeof(u64);
+
+	instrument_read(from, length);
+	instrument_write(to, length);
+	asm volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(words) : : "memory");
+	return round_down(length, sizeof(u64));
+#else
+	return 0;
+#endif
+}
+
+void sluice_copy(void *to, const void *from, size_t length)
+{
+	size_t done = use_string_move && length >= SHORT_COPY ? string_move(to, from, length) : 0;
+
+	if (done != length)
+		memcpy(to + done, from + done, length - done);
+}
+
+static void copy_sample(void *sample)
+{
+	sluice_copy(sample, sample + SZ_4K, SZ_4K);
+}
+
+int sluice_copy_init(void)
+{
+	void *sample __free(kfree) = kzalloc(2 * SZ_4K, GFP_KERNEL);
+	u64 plain;
+
+	if (!sample)
+		return -ENOMEM;
+
+	plain = sluice_best_time(copy_sample, sample);
+	use_string_move = true;
+	use_string_move = sluice_best_time(copy_sample, sample) < plain;
+	pr_debug("long copies use %s\n", use_string_move ? "a string move" : "memcpy");
+	return 0;
+}
