@@ -133,8 +133,9 @@ void Cq::purge(uint32_t qpn)
 {
     poll_lock.lock();
 
-    const uint32_t oldest = ring.consumer();
     uint32_t kept = ring.producer();
+    const uint32_t waiting = kept - ring.consumer();
+    const uint32_t oldest = kept - (waiting < ring.entries() ? waiting : ring.entries());
 
     for (uint32_t next = kept; next != oldest;) {
         const auto &cqe = ring.at<const sluice_cqe>(--next);
