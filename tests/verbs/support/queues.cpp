@@ -165,7 +165,8 @@ int Qp::try_step(ibv_qp_state state, uint32_t peer, const Path &path) const
     const int mask = IBV_QP_STATE | step_mask(qp_->qp_type, state);
 
     if (mask & IBV_QP_AV)
-        attr.ah_attr = route(local_gid(qp_->context, path.family), path.family);
+        attr.ah_attr =
+            path.address ? *path.address : route(local_gid(qp_->context, path.family), path.family);
     return ibv_modify_qp(get(), &attr, mask);
 }
 

@@ -73,6 +73,7 @@ struct Path {
     uint8_t rnr_retries = 7;
     uint8_t rd_atomic = 4;
     uint8_t dest_rd_atomic = 4;
+    const ibv_ah_attr *address = nullptr; // if the peer is not on this device
 };
 
 class Qp

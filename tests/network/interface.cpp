@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// How the device uses an interface: its queue and its multicast groups.
+#include <support/fixture.h>
+
+#include "scripted.h"
+
+namespace sluice::test
+{
+namespace
+{
+
+// Packets between two local addresses cross the loopback interface.
+class LocalQueue : public DeviceTest
+{
+protected:
+    ~LocalQueue() override { run_command({"tc", "qdisc", "del", "dev", "lo", "root"}); }
+
+    static void shape(const char *limit)
+    {
+        run_command({"tc", "qdisc", "add", "dev", "lo", "root", "tbf", "rate", "20mbit", "burst",
+                     "70k", "limit", limit});
+    }
+
+    // With no retries, a single lost packet would fail a QP.
+    void expect_slowed_without_loss() const
+    {
+        constexpr size_t size = 400'000;
+        const Pair pair(pd, {}, {.mtu = IBV_MTU_4096, .timeout = 22, .retries = 0});
+        const Buffer from = filled(size), written = blank(size), read = blank(size);
+        const uint64_t drops = counter("tx_drops");
+
+        for (const Send &work : {Send::write(1, {from.sge()}, written.remote()),
+                                 Send::read(2, {read.sge()}, from.remote())}) {
+            const uint64_t pauses = counter("tx_pauses");
+
+            pair.a.run(work);
+            EXPECT_GT(counter("tx_pauses"), pauses);
+        }
+        EXPECT_TRUE(same(written.bytes(), from.bytes()));
+        EXPECT_TRUE(same(read.bytes(), from.bytes()));
+        EXPECT_EQ(counter("tx_drops"), drops);
+    }
+
+private:
+    const Switch wire_{sysfs + "/sluice/direct", false};
+};
+
+TEST_F(LocalQueue, AFullOneSlowsWritesAndReadResponses)
+{
+    shape("30k");
+    expect_slowed_without_loss();
+}
+
+TEST_F(LocalQueue, ATinyOneSlowsSinglePackets)
+{
+    const Switch single_packets(sysfs + "/sluice/gso", false);
+
+    shape("10k");
+    expect_slowed_without_loss();
+}
+
+TEST_F(LocalQueue, OneThatNeverTakesAPacketDoesNotStallDatagrams)
+{
+    const Pair pair(pd, {.type = IBV_QPT_UD});
+    const auto ah = create_ah(ipv4);
+    const Buffer from = filled();
+    const uint64_t drops = counter("tx_drops");
+
+    shape("2k");
+    pair.a.run(Send::message(1, {from.sge()}).to(ah.get(), pair.b.number()));
+    EXPECT_EQ(counter("tx_drops"), drops + 1);
+}
+
+using IpGroup = DeviceTest;
+
+TEST_F(IpGroup, IsJoinedWhileAnyQpIsAttached)
+{
+    const struct {
+        const char *gid, *table, *entry;
+    } groups[] = {{"::ffff:239.1.2.3", "/proc/net/igmp", "030201EF"},
+                  {"ff0e::1:203", "/proc/net/igmp6", "ff0e0000000000000000000000010203"}};
+
+    for (const auto &group : groups) {
+        const auto joined = [&] {
+            return read_file(group.table).find(group.entry) != std::string::npos;
+        };
+        const ibv_gid gid = parse_gid(group.gid);
+        const Pair pair(pd, {.type = IBV_QPT_UD});
+
+        EXPECT_FALSE(joined());
+        must(ibv_attach_mcast(pair.a.get(), &gid, 0));
+        must(ibv_attach_mcast(pair.b.get(), &gid, 0));
+        must(ibv_detach_mcast(pair.a.get(), &gid, 0));
+        EXPECT_TRUE(joined());
+        must(ibv_detach_mcast(pair.b.get(), &gid, 0));
+        EXPECT_FALSE(joined());
+    }
+}
+
+} // namespace
+} // namespace sluice::test

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// RoCEv2 packets as bytes. This shares no code with the driver, so each checks the other.
+#ifndef SLUICE_TESTS_PACKET_H
+#define SLUICE_TESTS_PACKET_H
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace sluice::test
+{
+
+using Octets = std::vector<uint8_t>;
+
+enum Opcode : uint8_t {
+    write_first = 0x06,
+    write_middle = 0x07,
+    write_last = 0x08,
+    write_only = 0x0a,
+    read_request = 0x0c,
+    acknowledge = 0x11,
+    reserved = 0x1f,
+    ud_send = 0x64,
+    cnp = 0x81,
+};
+
+enum Syndrome : uint8_t { ack = 0x1f, nak_sequence = 0x60, nak_invalid, nak_access };
+enum Ecn : uint8_t { ecn_capable = 2, ecn_congested = 3 };
+
+struct Packet {
+    uint8_t opcode;
+    uint32_t psn;
+    // All between the BTH and the ICRC.
+    Octets body;
+    uint32_t qpn;
+    uint16_t pkey = 0xffff;
+    uint8_t version;
+    bool becn;
+    ibv_gid source, destination;
+    uint8_t traffic_class;
+    uint8_t hop_limit = 64;
+    uint32_t flow_label;
+    uint16_t source_port = 0xc000;
+    // Faults: the BTH's length, and bits to flip in the ICRC.
+    size_t bth_size = 12;
+    uint32_t icrc_error;
+};
+
+ibv_gid parse_gid(const char *text);
+// Appends the low bytes of a value, in network order.
+void put(Octets &to, uint64_t value, size_t size);
+// Both begin at the IP header. Decoding fails the test if the ICRC is wrong.
+Octets encode(const Packet &packet);
+std::optional<Packet> decode(const Octets &bytes);
+
+} // namespace sluice::test
+
+#endif

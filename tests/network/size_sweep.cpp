@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Usage: size-sweep [SERVER]
+// Two hosts send each other verified messages of every kind, with sizes around each MTU,
+// over IPv4 and IPv6. Like perftest's programs they meet on TCP port 18515.
+#include <support/fixture.h>
+
+#include "socket.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+
+#include <cstring>
+#include <iostream>
+
+namespace sluice::test
+{
+namespace
+{
+
+constexpr size_t largest_mtu = 4096, grh_size = 40, room = 6 * largest_mtu;
+
+int meet(const char *server)
+{
+    const Socket own(socket(AF_INET, SOCK_STREAM, 0));
+    const sockaddr_in place{AF_INET, htons(18515), {server ? inet_addr(server) : INADDR_ANY}};
+    const auto *address = reinterpret_cast<const sockaddr *>(&place);
+
+    own.set(IPPROTO_TCP, TCP_NODELAY, 1);
+    if (server) {
+        must(connect(own.fd, address, sizeof(place)));
+        return dup(own.fd);
+    }
+    own.set(SOL_SOCKET, SO_REUSEADDR, 1);
+    must(bind(own.fd, address, sizeof(place)));
+    must(listen(own.fd, 1));
+    return accept(own.fd, nullptr, nullptr);
+}
+
+class Sweep
+{
+public:
+    Sweep(const char *device, const char *server)
+        : context_(open_device(device)), other_(meet(server))
+    {
+        // Both ends make the same two patterns, and each takes a different one as its own.
+        scribble((server ? own_ : theirs_).bytes());
+        scribble((server ? theirs_ : own_).bytes());
+    }
+
+    // Returns the number of sizes tried.
+    int run(Family family, ibv_mtu mtu, ibv_qp_type type) const
+    {
+        const Qp qp(pd_.get(), {.type = type});
+        ibv_ah_attr address = route(swap(local_gid(context_.get(), family)), family);
+        const uint32_t peer = swap(qp.number());
+        const auto ah = own(ibv_create_ah(pd_.get(), &address));
+        int count = 0;
+
+        qp.connect(peer, {.mtu = mtu, .psn = 0xfffff0, .timeout = 18, .address = &address});
+        for (const size_t packets : {1, 2, 5}) {
+            const size_t full = packets * 128 << mtu;
+
+            for (const size_t size : {full - 1, full, full + 1}) {
+                if (type != IBV_QPT_UD)
+                    exchange_connected(qp, size);
+                else if (packets == 1 && size <= largest_mtu)
+                    exchange(qp, Send::message(1, {own_.sge(0, size)}).to(ah.get(), peer), size);
+                else
+                    continue;
+                count++;
+            }
+        }
+        if (type == IBV_QPT_RC)
+            exchange_atomics(qp);
+        swap(0);
+        return count;
+    }
+
+private:
+    // Also a barrier.
+    template <class T>
+    T swap(T value) const
+    {
+        if (send(other_.fd, &value, sizeof(value), MSG_NOSIGNAL) != sizeof(value) ||
+            recv(other_.fd, &value, sizeof(value), MSG_WAITALL) != sizeof(value))
+            fail("the other end has gone");
+        return value;
+    }
+
+    // Both ends do the work, which must bring each exactly so many of the other's bytes.
+    void exchange(const Qp &qp, const Send &work, size_t size) const
+    {
+        const size_t start = qp.get()->qp_type == IBV_QPT_UD ? grh_size : 0;
+        const bool receives = work.wr.opcode != IBV_WR_RDMA_READ;
+
+        std::memset(inbox_.bytes().data(), 0, room);
+        if (receives)
+            qp.receive(2, {inbox_.sge()});
+        swap(0);
+        qp.run(work);
+        if ((receives && qp.received.expect(2).byte_len != start + size) ||
+            !same(inbox_.bytes(start, size), theirs_.bytes(0, size)) ||
+            !untouched(inbox_.bytes(start + size)))
+            fail("wrong data: opcode " + std::to_string(work.wr.opcode) + ", size " +
+                 std::to_string(size));
+    }
+
+    void exchange_connected(const Qp &qp, size_t size) const
+    {
+        exchange(qp, Send::message(1, {own_.sge(0, size)}), size);
+        exchange(qp, Send::write(1, {own_.sge(0, size)}, their_inbox_).with_imm(size), size);
+        if (qp.get()->qp_type == IBV_QPT_RC)
+            exchange(qp, Send::read(1, {inbox_.sge(0, size)}, their_own_), size);
+    }
+
+    void exchange_atomics(const Qp &qp) const
+    {
+        constexpr uint64_t first = 0x0102030405060708, last = 0x1112131415161718;
+
+        inbox_.word() = first;
+        swap(0);
+        qp.run(Send::fetch_add(1, inbox_.sge(8, 8), their_inbox_, 0xff));
+        qp.run(Send::compare_swap(1, inbox_.sge(16, 8), their_inbox_, first + 0xff, last));
+        swap(0);
+        if (inbox_.word(0) != last || inbox_.word(1) != first || inbox_.word(2) != first + 0xff)
+            fail("wrong result of an atomic");
+    }
+
+    const Owned<ibv_context> context_;
+    const Socket other_;
+    const Owned<ibv_pd> pd_ = own(ibv_alloc_pd(context_.get()));
+    const Buffer own_{pd_.get(), room}, theirs_{pd_.get(), room}, inbox_{pd_.get(), room};
+    const Remote their_own_ = swap(own_.remote()), their_inbox_ = swap(inbox_.remote());
+};
+
+} // namespace
+} // namespace sluice::test
+
+int main(int /*argc*/, char **argv)
+{
+    using namespace sluice::test;
+
+    try {
+        const char *device = std::getenv("GUEST_DEVICE");
+        const Sweep sweep(device ? device : "sluice0", argv[1]);
+        int sizes = 0;
+
+        for (const Family family : {ipv4, ipv6})
+            for (int mtu = IBV_MTU_256; mtu <= IBV_MTU_4096; mtu++)
+                for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD})
+                    sizes += sweep.run(family, static_cast<ibv_mtu>(mtu), type);
+        std::cout << sizes << " sizes verified\n";
+        return 0;
+    } catch (const std::exception &error) {
+        std::cerr << "size-sweep: " << error.what() << '\n';
+        return 1;
+    }
+}
