@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Both NVMe targets on both kinds of disk, with and without T10 protection information.
+# slow-guest: --qemu=-drive --qemu=if=none,id=pi,format=raw,snapshot=on,file.driver=null-co,file.read-zeroes=on,file.size=16M --qemu=-device --qemu=nvme,serial=pi --qemu=-device --qemu=nvme-ns,drive=pi,ms=8,pi=1
+# links: direct
+
+load helpers
+
+setup_file() {
+	pi_device 1
+}
+
+teardown_file() {
+	pi_device 0
+}
+
+setup() {
+	use_device
+}
+
+teardown() {
+	pi_stop
+}
+
+find_qemu_disk() {
+	local disks=(/sys/bus/pci/drivers/nvme/*/nvme/nvme*/nvme*n1)
+
+	PI_DISK=/dev/${disks[0]##*/}
+	[[ -b $PI_DISK ]]
+}
+
+qemu_disk() {
+	modprobe nvme
+	eventually find_qemu_disk
+}
+
+# with_and_without stock|sluice
+with_and_without() {
+	pi_connect "$1"
+	pi_verify "$NVME_DISK"
+	nvme_stop
+	nvme_export "$GUEST_ADDR" "$PI_DISK"
+	nvme_connect "$GUEST_ADDR"
+	pi_format_is "$NVME_DISK" none
+	pi_verify "$NVME_DISK"
+}
+
+@test "nvmet-rdma exports scsi_debug" {
+	pi_scsi_disk
+	with_and_without stock
+}
+
+@test "nvmet-sluice exports scsi_debug" {
+	pi_scsi_disk
+	with_and_without sluice
+}
+
+@test "nvmet-rdma exports QEMU's NVMe disk" {
+	qemu_disk
+	with_and_without stock
+}
+
+@test "nvmet-sluice exports QEMU's NVMe disk" {
+	qemu_disk
+	with_and_without sluice
+}
+
+@test "type 3 with blocks of 4096 bytes is passed through, and inserted and stripped" {
+	pi_scsi_disk dif=3 sector_size=4096
+	pi_connect sluice 3
+	pi_verify "$NVME_DISK"
+	pi_verify_offloaded "$NVME_DISK"
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# T10 protection information between stock nvme-rdma and nvmet-sluice.
+# guest:
+# links: direct
+
+load helpers
+
+setup_file() {
+	pi_device 1
+}
+
+teardown_file() {
+	pi_device 0
+}
+
+setup() {
+	use_device
+}
+
+teardown() {
+	pi_stop
+}
+
+@test "fio verifies I/O whose tuples are passed through, and inserted and stripped" {
+	pi_scsi_disk
+	pi_connect sluice
+	pi_verify "$NVME_DISK"
+	pi_verify_offloaded "$NVME_DISK"
+}
+
+@test "a bad bit or tag fails its read or write, and nothing else" {
+	pi_scsi_disk dif=0
+	pi_connect sluice
+	pi_faults_are_caught
+	pi_offload "$NVME_DISK"
+	pi_rot_is_caught "$NVME_DISK"
+}
