@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Stock software with its default settings, as docs/workloads.md describes it.
+# slow-guest:
+# links: roce
+
+load helpers
+
+setup() {
+	use_device
+}
+
+teardown() {
+	stop_server
+	srp_stop
+	nfs_stop
+	eventually no_connections
+}
+
+@test "SRP" {
+	srp_export "$GUEST_ADDR"
+	srp_login "$GUEST_ADDR"
+	fio_verify "$SCSI_DISK" --io_size=1m
+	carried $((6 << 20))
+}
+
+@test "NFS 3 and 4.2" {
+	local version original=$BATS_TEST_TMPDIR/original
+
+	head -c 3000001 /dev/urandom >"$original"
+	nfs_export "$GUEST_ADDR"
+	for version in 3 4.2; do
+		nfs_mount "$GUEST_ADDR" "$version"
+		cp "$original" "$NFS_MOUNT/$version"
+		# Or the client's cache would answer.
+		umount "$NFS_MOUNT"
+		nfs_mount "$GUEST_ADDR" "$version"
+		cmp "$original" "$NFS_MOUNT/$version"
+		umount "$NFS_MOUNT"
+	done
+	carried $((4 * 3000001))
+}
+
+@test "rsockets" {
+	local options=(-p 7471 -T verify -T blocking -S 100000 -C 4 -I 2)
+
+	serve rstream -b "$GUEST_ADDR" "${options[@]}"
+	eventually cm_listens 7471
+	matches "$(timeout 120 rstream -s "$GUEST_ADDR" "${options[@]}")" custom
+	served
+	matches "$(</run/server.log)" custom
+	carried $((16 * 100000))
+}
+
+# fabric ENDPOINT DOMAIN SIZE
+fabric() {
+	local pingpong=(fi_pingpong -p verbs -e "$1" -d "$2" -S "$3" -I 5 -c)
+
+	mark_traffic
+	serve "${pingpong[@]}"
+	eventually tcp_listens 47592
+	timeout 120 "${pingpong[@]}" "$GUEST_ADDR"
+	served
+	carried $((10 * $3))
+}
+
+@test "libfabric's msg, rdm and dgram endpoints" {
+	# What the installation of one of its libraries would do.
+	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
+	fabric msg "$GUEST_DEVICE" 65536
+	fabric rdm "$GUEST_DEVICE" 300000
+	fabric dgram "$GUEST_DEVICE-dgram" 1024
+}
+
+@test "UCX's tagged messages" {
+	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
+	both_ends ucx_perftest -p 18515 -t tag_bw -s 65536 -n 20 -w 2
+	carried $((20 * 65536))
+}
