@@ -153,6 +153,7 @@ static void nvs_port_free(struct nvs_port *port)
 		unregister_inet6addr_notifier(&port->watcher);
 	cancel_delayed_work_sync(&port->relisten);
 	mutex_destroy(&port->lock);
+	port->nport->priv = NULL;
 	kfree(port);
 }
 
@@ -212,7 +213,8 @@ void nvs_port_discovery_address(struct nvmet_req *req, struct nvmet_port *nport,
 	struct nvs_queue *queue = container_of(req->sq, struct nvs_queue, sq);
 	struct nvs_port *port = nport->priv;
 
-	if (inet_addr_is_any(&port->address.any))
+	/* The command may have waited for nvmet's lock while the port was removed under it. */
+	if (port && inet_addr_is_any(&port->address.any))
 		snprintf(text, NVMF_TRADDR_SIZE, "%pISc", &queue->id->route.addr.src_addr);
 	else
 		memcpy(text, nport->disc_addr.traddr, NVMF_TRADDR_SIZE);

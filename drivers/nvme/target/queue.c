@@ -45,7 +45,8 @@ static void nvs_queue_deadline(struct work_struct *work)
 {
 	struct nvs_queue *queue = container_of(work, struct nvs_queue, deadline.work);
 
-	if (!READ_ONCE(queue->sq.ctrl))
+	/* nvmet sets the controller for a moment even for a Connect command that is refused. */
+	if (!READ_ONCE(queue->installed) || !READ_ONCE(queue->sq.ctrl))
 		nvs_queue_close(queue, "no Connect command in time");
 }
 
@@ -56,14 +57,35 @@ u16 nvs_queue_install(struct nvmet_sq *sq)
 
 	if (sq->qid != queue->qid || sq->size > queue->depth)
 		return NVME_SC_CONNECT_INVALID_PARAM | NVME_STATUS_DNR;
+	WRITE_ONCE(queue->installed, true);
 	return 0;
 }
 
+struct nvs_host_query {
+	struct nvmet_ctrl *ctrl;
+	struct sockaddr_storage address;
+};
+
+static void nvs_vector_find_host(struct nvs_vector *vector, void *arg)
+{
+	struct nvs_host_query *query = arg;
+	struct nvs_queue *queue;
+
+	list_for_each_entry(queue, &vector->queues, link) {
+		if (!queue->qid && READ_ONCE(queue->sq.ctrl) == query->ctrl)
+			query->address = queue->host;
+	}
+}
+
+/* A controller can outlive its admin queue, so that is looked for under the device lock. */
 ssize_t nvs_queue_host_address(struct nvmet_ctrl *ctrl, char *text, size_t size)
 {
-	struct nvs_queue *queue = container_of(ctrl->sqs[0], struct nvs_queue, sq);
+	struct nvs_host_query query = { .ctrl = ctrl };
 
-	return scnprintf(text, size, "%pISc", &queue->id->route.addr.dst_addr);
+	nvs_visit_vectors(nvs_vector_find_host, &query);
+	if (query.address.ss_family == AF_UNSPEC)
+		return -ENOTCONN;
+	return scnprintf(text, size, "%pISc", &query.address);
 }
 
 static void nvs_queue_qp_event(struct ib_event *event, void *context)
@@ -204,6 +226,7 @@ struct nvs_queue *nvs_queue_create(struct rdma_cm_id *id, struct nvmet_port *por
 	if (!queue)
 		return ERR_PTR(-ENOMEM);
 	queue->id = id;
+	queue->host = id->route.addr.dst_addr;
 	queue->port = port;
 	queue->qid = qid;
 	queue->depth = depth;

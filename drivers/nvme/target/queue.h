@@ -14,8 +14,10 @@ struct nvs_command;
  * @cq: nvmet's completion queue
  * @port: where the host connected
  * @id: the connection, and through it the QP
+ * @host: its far end, for use after @id has gone
  * @qid: the queue that the host asked for
  * @depth: commands that the host may have unanswered
+ * @installed: a Connect command has been accepted
  * @link: in @vector's list
  * @vector: where it completes
  * @srq: where it receives, or NULL
@@ -47,8 +49,10 @@ struct nvs_queue {
 	struct nvmet_cq cq;
 	struct nvmet_port *port;
 	struct rdma_cm_id *id;
+	struct sockaddr_storage host;
 	u16 qid;
 	u32 depth;
+	bool installed;
 
 	struct list_head link;
 	struct nvs_vector *vector;
