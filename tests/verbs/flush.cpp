@@ -211,6 +211,32 @@ TEST_P(Purge, MakesRoomForAnotherQpsFlush)
     cq.expect_run(100, 16, flushed);
 }
 
+TEST_P(Purge, DoesNotTurnOlderFlushesIntoAnOverrun)
+{
+    const Cq full(context, 16);
+    Pair failed(pd, {.recv_cq = &full});
+    Pair gone(pd, {.send_cq = &full});
+    Pair live(pd, {.send_cq = &full});
+
+    failed.b.receive_all(receives(100, 8));
+    failed.b.move_to(IBV_QPS_ERR);
+    gone.b.receive(1);
+    for (uint64_t id = 0; id < 8; id++)
+        gone.a.post(Send::write(id, {}, {}));
+    gone.a.post(Send::message(8));
+    gone.b.received.expect(1);
+    gone.a.destroy();
+
+    live.b.receive(2);
+    for (uint64_t id = 200; id < 212; id++)
+        live.a.post(Send::write(id, {}, {}));
+    live.a.post(Send::message(212));
+    live.b.received.expect(2);
+    full.expect_run(100, 8, flushed);
+    full.expect_run(200, 13);
+    expect_no_event();
+}
+
 TEST_P(Purge, OfTheSendCq)
 {
     Pair pair(pd);

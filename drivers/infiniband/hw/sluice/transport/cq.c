@@ -175,6 +175,8 @@ void sluice_cq_forget(struct sluice_cq *cq, u32 qpn, struct sluice_cq_source *so
 
 	guard(spinlock_irqsave)(&cq->lock);
 	list_del_init(&source->node);
+	/* The entries that stay move towards the producer, flushes among them. */
+	cq->flush_mark = cq->produced;
 	if (ring->mapping)
 		return;
 

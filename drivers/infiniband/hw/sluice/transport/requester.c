@@ -116,6 +116,7 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 /*
  * An unsignalled message can share the ACK of one that goes out right behind it.
  * If that one fails to, a retransmission asks, so this needs retries to be allowed.
+ * However far the window shrinks, there is a packet within it that has asked.
  */
 static bool wants_ack(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 		      const struct sluice_burst *burst)
@@ -124,6 +125,7 @@ static bool wants_ack(const struct sluice_qp *qp, const struct sluice_send_wqe *
 
 	return !(burst->flags & SLUICE_BURST_LAST) || sq->signal_all ||
 	       (wqe->flags & SLUICE_WQE_SIGNALED) || sq->next_psn != sq->sent_psn ||
+	       sq->next_psn % SLUICE_SMALLEST_WINDOW + burst->packets >= SLUICE_SMALLEST_WINDOW ||
 	       !qp->attr.timeout || !qp->attr.retry_cnt || burst->packets >= window_room(sq) ||
 	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
 }
@@ -193,7 +195,8 @@ static u32 transmit(struct sluice_qp *qp)
 		/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
 		if (sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
 			send->status = IB_WC_LOC_PROT_ERR;
-		take_back(sq, psn, sent_before);
+		/* On the wire, the packets before the fault have gone out. */
+		take_back(sq, psn + (taken < packets ? taken : 0), sent_before);
 	} else if (taken < packets) {
 		take_back(sq, psn + taken, sent_before);
 		sluice_qp_pause(qp, taken);
