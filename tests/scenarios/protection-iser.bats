@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # T10 protection information between stock open-iscsi and LIO.
 # slow-guest:
-# links: direct
+# links: direct roce
 
 load helpers
 

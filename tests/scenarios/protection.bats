@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # T10 protection information between stock nvme-rdma and nvmet-sluice.
 # guest:
-# links: direct
+# slow-guest: --kernel debug
+# links: direct roce
 
 load helpers
 
