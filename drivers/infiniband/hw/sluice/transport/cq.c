@@ -31,7 +31,7 @@ static void raise_event(struct sluice_cq *cq)
 	lockdep_assert_held(&cq->lock);
 	cq->held = 0;
 	cq->events++;
-	sluice_vector_raise(cq->vector, &cq->ibcq, &cq->notify);
+	sluice_vector_raise(cq->vector, &cq->notify);
 }
 
 static enum hrtimer_restart moderation_expired(struct hrtimer *timer)
@@ -98,7 +98,7 @@ static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *
 	cq->overrun_unreported = true;
 	sluice_ring_set_state(&cq->ring, SLUICE_RING_FAILED);
 	sluice_count(to_sluice(cq->ibcq.device), SLUICE_CQ_OVERRUNS);
-	sluice_vector_raise(cq->vector, &cq->ibcq, &cq->notify);
+	sluice_vector_raise(cq->vector, &cq->notify);
 	return -EOVERFLOW;
 }
 

@@ -8,25 +8,16 @@ static struct workqueue_struct *runners;
 /* Calls CQ handlers in softirq context, as the tail of an interrupt would. */
 static struct workqueue_struct *interrupts;
 
-/*
- * Calls the handlers that only wake the core's high-priority polling thread. That
- * thread would preempt a local producer after every single completion. A worker of
- * ordinary priority lets the producer go on until it waits, so batches form.
- */
-static struct workqueue_struct *wakers;
-
 void sluice_defer(struct work_struct *work)
 {
 	queue_work(runners, work);
 }
 
 /* Preemption must be off, which keeps an online CPU online. */
-void sluice_vector_raise(const struct sluice_vector *vector, const struct ib_cq *cq,
-			 struct work_struct *work)
+void sluice_vector_raise(const struct sluice_vector *vector, struct work_struct *work)
 {
 	lockdep_assert_preemption_disabled();
-	queue_work_on(cpu_online(vector->cpu) ? vector->cpu : smp_processor_id(),
-		      cq->poll_ctx == IB_POLL_WORKQUEUE ? wakers : interrupts, work);
+	queue_work_on(cpu_online(vector->cpu) ? vector->cpu : smp_processor_id(), interrupts, work);
 }
 
 u64 sluice_vector_read(const struct sluice_vector *vector, enum sluice_vector_counter counter)
@@ -75,22 +66,15 @@ int sluice_workqueues_init(void)
 		return -ENOMEM;
 
 	interrupts = alloc_workqueue("sluice-vector", WQ_BH, 0);
-	if (!interrupts)
-		goto destroy_runners;
-
-	wakers = alloc_workqueue("sluice-wake", WQ_MEM_RECLAIM, 0);
-	if (wakers)
-		return 0;
-
-	destroy_workqueue(interrupts);
-destroy_runners:
-	destroy_workqueue(runners);
-	return -ENOMEM;
+	if (!interrupts) {
+		destroy_workqueue(runners);
+		return -ENOMEM;
+	}
+	return 0;
 }
 
 void sluice_workqueues_exit(void)
 {
-	destroy_workqueue(wakers);
 	destroy_workqueue(interrupts);
 	destroy_workqueue(runners);
 }

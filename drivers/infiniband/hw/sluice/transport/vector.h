@@ -5,7 +5,6 @@
 
 #include <linux/workqueue.h>
 
-struct ib_cq;
 struct sluice_device;
 
 enum sluice_vector_counter {
@@ -34,8 +33,7 @@ u64 sluice_vector_read(const struct sluice_vector *vector, enum sluice_vector_co
 int sluice_vectors_create(struct sluice_device *dev);
 void sluice_vectors_destroy(struct sluice_device *dev);
 
-void sluice_vector_raise(const struct sluice_vector *vector, const struct ib_cq *cq,
-			 struct work_struct *work);
+void sluice_vector_raise(const struct sluice_vector *vector, struct work_struct *work);
 void sluice_defer(struct work_struct *work);
 
 int sluice_workqueues_init(void);
