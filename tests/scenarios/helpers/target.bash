@@ -143,6 +143,8 @@ reset_writer() {
 		"${@:2}"
 		more_commands 150
 		echo 1 >"$(echo /sys/class/nvme-fabrics/ctl/nvme*)/reset_controller"
+		# A guest that is silent for long is taken to hang.
+		((round % 10 != 9)) || echo "# $((round + 1)) rounds" >&3
 	done
 	stop_load
 	nvme_disconnect

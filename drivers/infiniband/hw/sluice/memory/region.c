@@ -196,7 +196,6 @@ struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,
 		read_unlock(&region->lock);
 		return NULL;
 	}
-	__release(&region->lock);
 	return region;
 }
 

@@ -109,7 +109,6 @@ unsigned long sluice_region_address(const struct sluice_region *region, u64 iova
 
 static inline void sluice_region_unlock(struct sluice_region *region)
 {
-	__acquire(&region->lock);
 	read_unlock(&region->lock);
 }
 
