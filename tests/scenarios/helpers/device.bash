@@ -36,6 +36,8 @@ has_gid() {
 
 # counter NAME
 counter() {
+	# The core answers from its cache until the next tick, even with a lifespan of 0.
+	sleep 0.01
 	echo "$(<"$PORT_DIR/hw_counters/$1")"
 }
 
