@@ -16,7 +16,7 @@ setup() {
 	run scripts/guest --bare bash -ec '
 		! modprobe -q sluice || exit 1
 		tar -C "$0" -c . | tar -C / -x --keep-directory-symlink
-		depmod --quick
+		depmod
 		rdma link add sluice0 type sluice netdev eth0
 		ibv_devinfo' "$STAGE"
 	equal "$status" 0
