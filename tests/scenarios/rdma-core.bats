@@ -37,5 +37,10 @@ teardown() {
 	ran=${BASH_REMATCH[1]} skipped=${BASH_REMATCH[2]}
 	equal "$(grep -o "skipped '.*" report | grep -vE "$NOT_OFFERED")" ''
 	at_least $((ran - skipped)) 108
-	carried 100000
+	if [[ $LINK == direct ]]; then
+		# The multicast tests take the wire on either setting.
+		at_least $(($(counter direct_bytes) - DIRECT_MARK)) 100000
+	else
+		carried 100000
+	fi
 }
