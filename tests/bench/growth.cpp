@@ -135,14 +135,15 @@ Measure idle_qp(const char *device)
     };
 }
 
-// All that the kernel spends, the core's scatterlist included.
+// All that the kernel spends, the core's scatterlist included. Earlier runs' MRs stay too.
 Measure mr_overhead(const char *device)
 {
     auto pairs = std::make_shared<Pairs>(device, small);
     auto memory = std::make_shared<std::vector<char>>(512 << 20, 1);
+    auto mrs = std::make_shared<std::vector<Owned<ibv_mr>>>();
     return [=] {
         const double before = free_kib();
-        const auto mr = pairs->register_memory(memory->data(), memory->size());
+        mrs->push_back(pairs->register_memory(memory->data(), memory->size()));
         return 100 * (before - free_kib()) * 1024 / memory->size();
     };
 }
