@@ -2,12 +2,31 @@
 # shellcheck shell=bash
 # The files that a guest boots from. KERNEL is a folder from scripts/kernel.
 
-# make_initramfs KERNEL DIR: busybox, and the modules that mount the root.
+# stale_int3_module KERNEL: print where that module is, building it first if need be.
+stale_int3_module() {
+	local source=$ROOT/scripts/in-guest/stale-int3 built
+
+	built=$1/stale-int3-$(cat "$source"/* | digest)
+	[[ -d $built ]] || lock stale-int3
+	if [[ ! -d $built ]]; then
+		rm -rf "$built.new"
+		cp -r "$source" "$built.new"
+		MAKEFLAGS='' make -s -C "$1/build" M="$built.new" W=1 KCFLAGS=-Werror \
+			CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2 || return
+		strip -g "$built.new/stale-int3.ko"
+		mv "$built.new" "$built"
+	fi
+	echo "$built/stale-int3.ko"
+}
+
+# make_initramfs KERNEL DIR: busybox, stale-int3, and the modules that mount the root.
 make_initramfs() {
 	local kernel=$1 dir=$2/initramfs module count=10
 
 	mkdir -p "$dir"/{dev,modules}
 	cp "$CACHE/guest-root/usr/bin/busybox" "$ROOT/scripts/in-guest/init" "$dir"
+	module=$(stale_int3_module "$kernel")
+	cp "$module" "$dir/modules/$((count++)).ko"
 	for module in $(modprobe -C /dev/null -d "$kernel" -S "$(<"$kernel/release")" -aD \
 		virtio_pci 9pnet_virtio 9p overlay |
 		awk '$1 == "insmod" && !seen[$2]++ { sub(/.*\/lib\/modules\//, "", $2); print $2 }'); do

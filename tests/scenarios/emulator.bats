@@ -1,0 +1,20 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# What every test relies on its guest to get through.
+
+load helpers
+
+teardown() {
+	kill "$load"
+}
+
+@test "one CPU may patch the kernel's text while the other runs it" {
+	local key=/proc/sys/kernel/sched_schedstats
+
+	bash -c 'while :; do /bin/true; done' &
+	load=$!
+	# Without scripts/in-guest/stale-int3, this ends in an oops.
+	# shellcheck disable=SC2016 # the inner shell expands these
+	bash -c 'for _ in {1..250}; do echo 1 >"$0"; echo 0 >"$0"; done' "$key"
+	holds "$key" 0
+}
