@@ -5,6 +5,7 @@
 #include <uapi/rdma/sluice-abi.h>
 
 #include "device.h"
+#include "fault/fault.h"
 #include "link/buffer.h"
 #include "link/icrc.h"
 #include "link/listener.h"
@@ -51,6 +52,7 @@ static const struct {
 	{ sluice_parents_init, sluice_parents_exit },
 	{ sluice_listeners_init, sluice_listeners_exit },
 	{ sluice_ports_init, sluice_ports_exit },
+	{ sluice_faults_init, sluice_faults_exit },
 };
 
 static void stop_parts(int started)

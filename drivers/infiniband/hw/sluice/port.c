@@ -4,6 +4,7 @@
 #include <rdma/ib_mad.h>
 #include <uapi/rdma/sluice-abi.h>
 
+#include "fault/fault.h"
 #include "parent.h"
 #include "port.h"
 
@@ -11,7 +12,8 @@ static void follow_interface(struct sluice_device *dev)
 {
 	const struct net_device *ndev = dev->ndev;
 	enum ib_mtu mtu = iboe_get_mtu(ndev->mtu);
-	bool active = netif_running(ndev) && netif_carrier_ok(ndev) && mtu;
+	bool active = netif_running(ndev) && netif_carrier_ok(ndev) && mtu &&
+		      !sluice_fault_holds_port(dev);
 	struct ib_event event = {
 		.device = &dev->ibdev,
 		.element.port_num = 1,
@@ -24,6 +26,14 @@ static void follow_interface(struct sluice_device *dev)
 		WRITE_ONCE(dev->active, active);
 		ib_dispatch_event(&event);
 	}
+}
+
+/* Something other than the interface has changed what the port's state depends on. */
+void sluice_port_refresh(struct sluice_device *dev)
+{
+	rtnl_lock();
+	follow_interface(dev);
+	rtnl_unlock();
 }
 
 /* The notifier finds the device by now, so catch up with what it could not report. */

@@ -8,6 +8,7 @@
 extern const struct ib_device_ops sluice_port_ops;
 
 int sluice_port_start(struct sluice_device *dev);
+void sluice_port_refresh(struct sluice_device *dev);
 
 int sluice_ports_init(void);
 void sluice_ports_exit(void);

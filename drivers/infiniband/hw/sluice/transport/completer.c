@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "trace.h"
 #include "transport/completer.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
@@ -154,6 +155,7 @@ static enum ib_wc_status nak_status(u8 syndrome)
 
 static void receive_nak(struct sluice_qp *qp, u8 syndrome)
 {
+	trace_sluice_nak_received(qp, qp->sq.acked_psn, syndrome);
 	if ((syndrome & SLUICE_AETH_KIND) == SLUICE_AETH_KIND_RNR) {
 		sluice_count(qp->dev, SLUICE_RNR_NAKS_RECEIVED);
 		sluice_retry_rnr(qp, syndrome & SLUICE_AETH_VALUE);

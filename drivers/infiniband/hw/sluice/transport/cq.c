@@ -78,6 +78,21 @@ static bool has_room(struct sluice_cq *cq, bool flush)
 	return used < cq->ring.size - spare;
 }
 
+/* Fail the CQ for good. Producers that wait for room in it learn of that too. */
+void sluice_cq_overrun(struct sluice_cq *cq)
+{
+	lockdep_assert_held(&cq->lock);
+	if (cq->overrun)
+		return;
+
+	cq->overrun = true;
+	cq->overrun_unreported = true;
+	sluice_ring_set_state(&cq->ring, SLUICE_RING_FAILED);
+	sluice_count(to_sluice(cq->ibcq.device), SLUICE_CQ_OVERRUNS);
+	sluice_vector_raise(cq->vector, &cq->notify);
+	sluice_cq_wake(cq);
+}
+
 /*
  * Nobody sizes a CQ for the flush of unsignalled work, and the core's pool
  * reserves too little by design. Only a consumer whose own completions fill its
@@ -94,11 +109,7 @@ static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *
 		return -EAGAIN;
 	}
 
-	cq->overrun = true;
-	cq->overrun_unreported = true;
-	sluice_ring_set_state(&cq->ring, SLUICE_RING_FAILED);
-	sluice_count(to_sluice(cq->ibcq.device), SLUICE_CQ_OVERRUNS);
-	sluice_vector_raise(cq->vector, &cq->notify);
+	sluice_cq_overrun(cq);
 	return -EOVERFLOW;
 }
 
@@ -153,7 +164,7 @@ void sluice_cq_wake(struct sluice_cq *cq)
 	struct sluice_cq_source *source, *next;
 
 	lockdep_assert_held(&cq->lock);
-	if (!list_empty(&cq->waiters) &&
+	if (!cq->overrun && !list_empty(&cq->waiters) &&
 	    sluice_ring_used(&cq->ring, cq->produced) > cq->ring.size / 2)
 		return;
 

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/rcupdate_wait.h>
+
+#include "fault/fault.h"
 #include "transport/completer.h"
 #include "transport/dispatch.h"
+#include "transport/flush.h"
 #include "transport/responder.h"
 
 /*
@@ -35,6 +39,36 @@ void sluice_qp_unpublish(struct sluice_qp *qp)
 		xa_erase(&qps, qp->qpn);
 }
 
+/* Under RCU. */
+struct sluice_qp *sluice_qp_find(struct sluice_device *dev, u32 qpn)
+{
+	struct sluice_qp *qp = qpn == 1 ? rcu_dereference(dev->gsi) : xa_load(&qps, qpn);
+
+	return qp && qp->dev == dev ? qp : NULL;
+}
+
+/*
+ * Take a device's QPs to ERR and begin to flush them. May sleep. QP1 is spared, as
+ * nobody would make it anew.
+ */
+void sluice_qp_fail_all(struct sluice_device *dev, const char *cause)
+{
+	struct sluice_qp *qp;
+	unsigned long qpn;
+
+	rcu_read_lock();
+	xa_for_each(&qps, qpn, qp) {
+		if (qp->dev == dev) {
+			scoped_guard(spinlock_bh, &qp->responder.lock)
+				if (READ_ONCE(qp->state) != IB_QPS_RESET)
+					sluice_qp_fail(qp, SLUICE_NO_EVENT, cause);
+			sluice_flush(qp);
+		}
+		cond_resched_rcu();
+	}
+	rcu_read_unlock();
+}
+
 /* Under the lock of the side that takes @burst, which keeps the QP's path still. */
 static bool accepts(struct sluice_qp *qp, const struct sluice_burst *burst,
 		    enum sluice_permit permit)
@@ -50,14 +84,9 @@ static bool accepts(struct sluice_qp *qp, const struct sluice_burst *burst,
 	return true;
 }
 
-bool sluice_transport_receive(struct sluice_device *dev, struct sluice_burst *burst)
+/* Under RCU, with bottom halves off. */
+void sluice_qp_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
-	struct sluice_qp *qp;
-
-	qp = burst->qpn == 1 ? rcu_dereference(dev->gsi) : xa_load(&qps, burst->qpn);
-	if (!qp || qp->dev != dev)
-		return false;
-
 	if (sluice_op_is_reply(burst->op)) {
 		spin_lock(&qp->sq.lock);
 		if (accepts(qp, burst, SLUICE_TRANSMIT))
@@ -69,5 +98,13 @@ bool sluice_transport_receive(struct sluice_device *dev, struct sluice_burst *bu
 			sluice_responder_receive(qp, burst);
 		spin_unlock(&qp->responder.lock);
 	}
-	return true;
+}
+
+bool sluice_transport_receive(struct sluice_device *dev, struct sluice_burst *burst)
+{
+	struct sluice_qp *qp = sluice_qp_find(dev, burst->qpn);
+
+	if (qp && !sluice_fault_takes_burst(qp, burst))
+		sluice_qp_receive(qp, burst);
+	return qp;
 }

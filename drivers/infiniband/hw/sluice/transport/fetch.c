@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A WQE is fetched once, however often it is transmitted. Local work happens here. */
+#include "fault/fault.h"
+#include "trace.h"
 #include "transport/fetch.h"
 #include "transport/psn.h"
 
@@ -101,6 +103,7 @@ bool sluice_sq_fetch(struct sluice_qp *qp)
 	struct sluice_send *send = sluice_sq_send(sq, sq->fetched);
 	int found = sluice_sq_peek(sq);
 	enum sluice_op op;
+	u8 injected;
 	int length;
 
 	if (found < 0)
@@ -116,7 +119,11 @@ bool sluice_sq_fetch(struct sluice_qp *qp)
 	op = sluice_wqe_kind(wqe)->op;
 	length = sluice_wqe_check(wqe, &sq->limits);
 	*send = (struct sluice_send){ .psn = sq->next_psn, .length = max(length, 0) };
-	if (length < 0)
+	trace_sluice_post_send(qp, wqe, send);
+	injected = sluice_fault_wr_status(qp);
+	if (injected)
+		send->status = injected;
+	else if (length < 0)
 		send->status = length == -EMSGSIZE ? IB_WC_LOC_LEN_ERR : IB_WC_LOC_QP_OP_ERR;
 	else if (op == SLUICE_OP_NONE)
 		send->status = execute_locally(qp, wqe);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's states, its deferred work and its way back to RESET. */
+#include "trace.h"
 #include "transport/flush.h"
 #include "transport/reply.h"
 #include "transport/requester.h"
@@ -17,9 +18,11 @@ static enum sluice_ring_state ring_state(const struct sluice_qp *qp, enum sluice
 	return sluice_qp_may(qp, post) ? SLUICE_RING_OPEN : SLUICE_RING_CLOSED;
 }
 
-static void publish_state(struct sluice_qp *qp, enum ib_qp_state state)
+static void publish_state(struct sluice_qp *qp, enum ib_qp_state state, const char *cause)
 {
 	lockdep_assert_held(&qp->state_lock);
+	if (state != qp->state)
+		trace_sluice_qp_state(qp, state, cause);
 	WRITE_ONCE(qp->state, state);
 	sluice_ring_set_state(&qp->sq.ring, ring_state(qp, SLUICE_POST_SEND));
 	if (!qp->responder.srq)
@@ -30,7 +33,7 @@ static void publish_state(struct sluice_qp *qp, enum ib_qp_state state)
 void sluice_qp_set_state(struct sluice_qp *qp, enum ib_qp_state state)
 {
 	guard(spinlock)(&qp->state_lock);
-	publish_state(qp, state);
+	publish_state(qp, state, "its owner asked");
 }
 
 /* One side's lock must be held, with the QP not in RESET. So for the next three. */
@@ -51,7 +54,7 @@ void sluice_qp_fail(struct sluice_qp *qp, int event, const char *cause)
 	scoped_guard(spinlock, &qp->state_lock) {
 		if (qp->state == IB_QPS_ERR)
 			return;
-		publish_state(qp, IB_QPS_ERR);
+		publish_state(qp, IB_QPS_ERR, cause);
 	}
 
 	ibdev_dbg(&qp->dev->ibdev, "QP %u fails: %s\n", qp->qpn, cause);
@@ -71,7 +74,7 @@ void sluice_qp_fail_sends(struct sluice_qp *qp, enum ib_wc_status status)
 
 	guard(spinlock)(&qp->state_lock);
 	if (sluice_qp_may(qp, SLUICE_TRANSMIT)) {
-		publish_state(qp, IB_QPS_SQE);
+		publish_state(qp, IB_QPS_SQE, ib_wc_status_msg(status));
 		sluice_defer(&qp->work);
 	}
 }
@@ -100,6 +103,8 @@ int sluice_qp_complete(struct sluice_qp *qp, struct sluice_cq *cq, struct sluice
 	cqe->qpn = qp->qpn;
 	cqe->kernel[SLUICE_CQE_QP] = (uintptr_t)qp->ibqp;
 	err = sluice_cq_push(cq, cqe, solicited, source);
+	if (!err)
+		trace_sluice_completion(qp, cqe);
 	if (err != -EOVERFLOW)
 		return err;
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "fault/fault.h"
+#include "trace.h"
 #include "transport/receive.h"
 
 /* Have a WQE in hand. Return: 0, -ENOBUFS if none is posted, or -EIO if the queue is corrupt. */
@@ -10,12 +12,15 @@ int sluice_receive_take(struct sluice_qp *qp)
 	lockdep_assert_held(&responder->lock);
 	if (responder->has_receive)
 		return 0;
+	if (sluice_fault_hides_receive(qp))
+		return -ENOBUFS;
 
 	found = responder->srq ? sluice_srq_take(responder->srq, responder->receive) :
 				 sluice_rq_take(&responder->rq, responder->receive);
 	if (found <= 0)
 		return found ?: -ENOBUFS;
 
+	trace_sluice_post_recv(qp, responder->receive);
 	responder->has_receive = true;
 	return 0;
 }

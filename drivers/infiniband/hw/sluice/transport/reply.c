@@ -4,6 +4,7 @@
  * and stay there afterwards for duplicates. One acknowledgment, the latest, goes
  * out behind them.
  */
+#include "trace.h"
 #include "transport/receive.h"
 #include "transport/reply.h"
 #include "transport/vector.h"
@@ -73,6 +74,7 @@ void sluice_reply_repeat(struct sluice_qp *qp, enum sluice_op op, u32 psn)
 /* Refuse the expected PSN. Later ones are dropped until it has come. */
 void sluice_reply_nak(struct sluice_qp *qp, u8 syndrome)
 {
+	trace_sluice_nak_sent(qp, qp->responder.psn, syndrome);
 	qp->responder.syndrome = syndrome;
 	qp->responder.ack_due = true;
 	qp->responder.nak_sent = true;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "trace.h"
 #include "transport/ah.h"
 #include "transport/completer.h"
 #include "transport/fetch.h"
@@ -201,8 +202,10 @@ static u32 transmit(struct sluice_qp *qp)
 		take_back(sq, psn + taken, sent_before);
 		sluice_qp_pause(qp, taken);
 	}
-	if (sluice_psn_before(psn, sent_before))
+	if (sluice_psn_before(psn, sent_before)) {
 		sluice_count_add(qp->dev, SLUICE_RETRANSMITS, min(taken, sent_before - psn));
+		trace_sluice_retransmit(qp, psn, min(taken, sent_before - psn));
+	}
 
 	sluice_completer_sent(qp);
 	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || taken < packets))
