@@ -7,6 +7,7 @@
 #include "fault/fault.h"
 #include "parent.h"
 #include "port.h"
+#include "transport/dispatch.h"
 
 static void follow_interface(struct sluice_device *dev)
 {
@@ -71,6 +72,8 @@ static int interface_event(struct notifier_block *block, unsigned long event, vo
 		sluice_parent_show_interface(to_sluice(ibdev)->parent, ndev);
 		break;
 	case NETDEV_UNREGISTER:
+		/* Or consumers would say goodbye to their peers, and wait long for an answer. */
+		sluice_qp_fail_all(to_sluice(ibdev), "its interface has gone");
 		/* Unregistering takes the RTNL, which is held here. */
 		ib_unregister_device_queued(ibdev);
 		break;
