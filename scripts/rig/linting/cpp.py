@@ -27,7 +27,7 @@ def compiler_flags() -> dict[str, list[str]]:
             words = shlex.split(re.sub(r"(-isystem|-I) +", r"\1", line))
             for source in (word for word in words if word.endswith(SOURCES)):
                 flags[source] = [word for word in words
-                                 if re.match(r"-(I|isystem|D|std=|fno-(rtti|exceptions))", word)]
+                                 if re.match(r"-(I|isystem|iquote|D|std=|fno-(rtti|exceptions))", word)]
     return flags
 
 
