@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Who pays for an object's memory, and what happens when there is none.
+#include <support/fixture.h>
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <deque>
+
+namespace sluice::test
+{
+namespace
+{
+
+constexpr size_t mebibyte = 1 << 20;
+
+size_t number_after(const std::string &label, const std::string &path)
+{
+    const std::string text = read_file(path);
+
+    return std::stoull(text.substr(text.find(label) + label.size()));
+}
+
+size_t pinned_bytes()
+{
+    return number_after("VmPin:", "/proc/self/status") << 10;
+}
+
+class Allocation : public DeviceTest
+{
+protected:
+    // Each makes something of a mebibyte or a little more, and returns an errno.
+    std::vector<std::function<int()>> large_objects()
+    {
+        const auto keep = [this](auto *created) {
+            const int error = created ? 0 : errno;
+
+            if (created)
+                kept.emplace_front(own(created));
+            return error;
+        };
+
+        return {
+            [=, this] { return keep(ibv_create_cq(context, 16384, nullptr, nullptr, 0)); },
+            [=, this] { return keep(try_create_qp(16384, 1)); },
+            [=, this] { return keep(try_create_qp(1, 32768)); },
+            [=, this] { return keep(try_create_srq(32768)); },
+        };
+    }
+
+    ibv_qp *try_create_qp(uint32_t sends, uint32_t receives) const
+    {
+        ibv_qp_init_attr init{.send_cq = cq.get(),
+                              .recv_cq = cq.get(),
+                              .cap = {sends, receives, 1, 1},
+                              .qp_type = IBV_QPT_RC};
+
+        return ibv_create_qp(pd, &init);
+    }
+
+    ibv_srq *try_create_srq(uint32_t depth) const
+    {
+        ibv_srq_init_attr init{.attr = {.max_wr = depth, .max_sge = 1}};
+
+        return ibv_create_srq(pd, &init);
+    }
+
+    const Cq cq{context, 1};
+    const Buffer memory = blank(mebibyte);
+    std::deque<std::shared_ptr<void>> kept;
+};
+
+TEST_F(Allocation, RingsAndRegionsCountAgainstMemlock)
+{
+    constexpr uid_t nobody = 65534;
+    const size_t before = pinned_bytes();
+    auto makers = large_objects();
+    rlimit old_limit{};
+
+    makers.emplace_back([&] {
+        ibv_mr *mr = ibv_reg_mr(pd, &memory.word(), mebibyte, all_access);
+
+        return mr ? (kept.emplace_front(own(mr)), 0) : errno;
+    });
+    must(getrlimit(RLIMIT_MEMLOCK, &old_limit));
+
+    const rlimit limit{before + mebibyte * 3 / 2, old_limit.rlim_max};
+    const Finally restore([&] { must(seteuid(0) || setrlimit(RLIMIT_MEMLOCK, &old_limit)); });
+
+    must(setrlimit(RLIMIT_MEMLOCK, &limit));
+    must(seteuid(nobody));
+    for (const auto &make : makers) {
+        EXPECT_EQ(make(), 0);
+        EXPECT_GE(pinned_bytes(), before + mebibyte);
+        EXPECT_EQ(make(), ENOMEM);
+        kept.clear();
+        EXPECT_EQ(pinned_bytes(), before);
+    }
+    EXPECT_EQ(ibv_resize_cq(cq.get(), 32768), ENOMEM);
+}
+
+TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
+{
+    const std::string root = "/sys/fs/cgroup", group = root + "/sluice-test";
+
+    write_file(root + "/cgroup.subtree_control", "+memory");
+    must(mkdir(group.c_str(), 0700));
+
+    const Finally leave([&] {
+        write_file(root + "/cgroup.procs", "0");
+        rmdir(group.c_str());
+    });
+
+    write_file(group + "/cgroup.procs", "0");
+    for (const auto &make : large_objects()) {
+        const size_t before = number_after("", group + "/memory.current");
+
+        // Each CPU may hold a quarter of a mebibyte that was charged in advance.
+        must(make());
+        must(make());
+        EXPECT_GE(number_after("", group + "/memory.current"), before + mebibyte);
+    }
+}
+
+// Fails the Nth slab allocation or user copy of this thread.
+class FailNth
+{
+public:
+    FailNth()
+    {
+        write_file(debugfs_ + "failslab/verbose", "0");
+        write_file(debugfs_ + "fail_usercopy/verbose", "0");
+        write_file(debugfs_ + "failslab/ignore-gfp-wait", "N");
+    }
+    FailNth(const FailNth &) = delete;
+    FailNth &operator=(const FailNth &) = delete;
+    ~FailNth()
+    {
+        close(fd_);
+        write_file(debugfs_ + "failslab/ignore-gfp-wait", "Y");
+    }
+
+    void arm(int nth) const
+    {
+        const std::string text = std::to_string(nth);
+
+        must(pwrite(fd_, text.data(), text.size(), 0) < 0 ? -1 : 0);
+    }
+
+    // Returns whether the failure has happened. If not, it may hit either call here.
+    bool disarm() const
+    {
+        char first = 0;
+        const bool spent = pread(fd_, &first, 1, 0) == 1 && first == '0';
+
+        while (pwrite(fd_, "0", 1, 0) < 0 && (errno == EFAULT || errno == ENOMEM)) {
+        }
+        return spent;
+    }
+
+private:
+    const std::string debugfs_ = "/sys/kernel/debug/";
+    const int fd_ = open("/proc/thread-self/fail-nth", O_RDWR);
+};
+
+// Not a DeviceTest, as the core and the network stack log some of these failures.
+class Failslab : public testing::Test
+{
+protected:
+    // 'attempt' returns an errno and cleans up, after it has called 'done'.
+    void fail_each(const char *what, const std::function<int()> &attempt)
+    {
+        const size_t pinned = pinned_bytes();
+        int refusals = 0, nth = 0;
+
+        SCOPED_TRACE(what);
+        must(attempt());
+        do {
+            fail_.arm(++nth);
+
+            const int error = attempt();
+
+            refusals += error != 0;
+            ASSERT_TRUE(error >= 0 && (!error || struck_)) << "at " << nth << ": " << error;
+        } while (struck_);
+        EXPECT_GT(refusals, 0);
+        EXPECT_EQ(pinned_bytes(), pinned);
+        std::cout << what << ": " << nth - 1 << " failures, " << refusals << " refusals\n";
+    }
+
+    int done(int error)
+    {
+        struck_ = fail_.disarm();
+        return error;
+    }
+
+    template <class T>
+    int done(T *created)
+    {
+        const int error = done(created ? 0 : errno ? errno : -1);
+        const Owned<T> destroyed(created);
+
+        return error;
+    }
+
+    const Owned<ibv_context> context = open_device(std::getenv("GUEST_DEVICE"));
+    const Owned<ibv_pd> pd = own(ibv_alloc_pd(context.get()));
+
+private:
+    const FailNth fail_;
+    bool struck_ = false;
+};
+
+TEST_F(Failslab, EachFailureOfACreationGivesAnErrno)
+{
+    const Cq cq(context.get());
+    const Buffer memory(pd.get(), 8 * page);
+    const Qp datagram(pd.get(), {.type = IBV_QPT_UD}), connected(pd.get());
+    ibv_srq_init_attr srq_init{.attr = {.max_wr = 4, .max_sge = 1}};
+    ibv_qp_init_attr qp_init{
+        .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {4, 4, 1, 1}, .qp_type = IBV_QPT_RC};
+    ibv_ah_attr address = route(local_gid(context.get(), ipv4), ipv4);
+    const ibv_gid group{.raw = {0xff, 0x0e, 1, 2, 3}};
+
+    fail_each("PD", [&] { return done(ibv_alloc_pd(context.get())); });
+    fail_each("CQ", [&] { return done(ibv_create_cq(context.get(), 4, nullptr, nullptr, 0)); });
+    fail_each("SRQ", [&] { return done(ibv_create_srq(pd.get(), &srq_init)); });
+    fail_each("QP", [&] { return done(ibv_create_qp(pd.get(), &qp_init)); });
+    fail_each("AH", [&] { return done(ibv_create_ah(pd.get(), &address)); });
+    fail_each("MW", [&] { return done(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2)); });
+    fail_each("MR", [&] { return done(ibv_reg_mr(pd.get(), &memory.word(), 8 * page, 0)); });
+    fail_each("context", [&] { return done(ibv_open_device(context->device)); });
+    fail_each("attachment", [&] {
+        const int error = done(ibv_attach_mcast(datagram.get(), &group, 0));
+
+        return error ? error : ibv_detach_mcast(datagram.get(), &group, 0);
+    });
+
+    must(connected.try_step(IBV_QPS_INIT, 0));
+    fail_each("RTR", [&] {
+        ibv_qp_attr attr{.qp_state = IBV_QPS_RTR,
+                         .path_mtu = IBV_MTU_1024,
+                         .ah_attr = address,
+                         .max_dest_rd_atomic = 4};
+        const int error = done(ibv_modify_qp(connected.get(), &attr,
+                                             IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
+                                                 IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                                 IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+
+        EXPECT_EQ(connected.state(), error ? IBV_QPS_INIT : IBV_QPS_RTR);
+        connected.move_to(IBV_QPS_RESET);
+        must(connected.try_step(IBV_QPS_INIT, 0));
+        return error;
+    });
+    Pair(pd.get()).a.run(Send::write(1, {memory.sge()}, memory.remote()));
+}
+
+} // namespace
+} // namespace sluice::test

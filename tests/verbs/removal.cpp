@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What a program sees when its device is taken away.
+#include <support/fixture.h>
+
+#include <future>
+
+namespace sluice::test
+{
+namespace
+{
+
+// The device is an extra one, so that the guest's stays as it is.
+class Removal : public testing::Test
+{
+protected:
+    Removal()
+    {
+        run_command({"ip", "link", "add", "doomed0", "up", "type", "dummy"});
+        run_command({"ip", "address", "add", "203.0.113.1/24", "dev", "doomed0"});
+    }
+    ~Removal() override { run_command({"ip", "link", "del", "doomed0"}); }
+
+    static Owned<ibv_context> add_device()
+    {
+        run_command({"rdma", "link", "add", "doomed", "type", "sluice", "netdev", "doomed0"});
+        return open_device("doomed");
+    }
+};
+
+TEST_F(Removal, WakesEverySleeperAndFailsEveryVerb)
+{
+    const auto context = add_device();
+    const auto pd = own(ibv_alloc_pd(context.get()));
+    const auto channel = own(ibv_create_comp_channel(context.get()));
+    const Cq idle(context.get(), 4, channel.get());
+    const Pair pair(pd.get());
+    const Buffer memory(pd.get(), 32 * page);
+    const Send write = Send::write(1, {memory.sge(0, 16 * page)}, memory.remote(16 * page));
+    ibv_wc wc{};
+
+    pair.a.run(write);
+    auto sleeper = std::async(std::launch::async, [&] {
+        ibv_cq *cq = nullptr;
+        void *cq_context = nullptr;
+
+        return ibv_get_cq_event(channel.get(), &cq, &cq_context);
+    });
+    auto writer = std::async(std::launch::async, [&] {
+        ibv_wc done{};
+        int polled = 1;
+
+        while (polled > 0 && !try_send(pair.a.get(), {write}).error)
+            await("a completion or an error",
+                  [&] { return (polled = ibv_poll_cq(pair.a.sent.get(), 1, &done)) != 0; });
+    });
+
+    run_command({"rdma", "link", "del", "doomed"});
+    writer.get();
+    EXPECT_EQ(sleeper.get(), -1);
+    EXPECT_EQ(next_event(context.get()).type, IBV_EVENT_DEVICE_FATAL);
+    EXPECT_EQ(try_send(pair.b.get(), {write}).error, EIO);
+    EXPECT_EQ(try_receive(pair.b.get(), receives(1, 1)).error, EIO);
+    EXPECT_LT(ibv_poll_cq(idle.get(), 1, &wc), 0);
+    EXPECT_EQ(refusal(ibv_alloc_pd(context.get())), EIO);
+}
+
+} // namespace
+} // namespace sluice::test
