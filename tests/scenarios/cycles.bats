@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Connections that come and go must leave the kernel as they found it.
+# slow-guest:
+
+load helpers
+
+setup() {
+	use_device
+}
+
+teardown() {
+	nvme_stop
+	iser_stop
+	srp_stop
+}
+
+# In KiB. Slabs that hold a cache of files are left out.
+kernel_memory() {
+	echo 2 >/proc/sys/vm/drop_caches
+	awk '/^(SUnreclaim|VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
+}
+
+memory_is_below() {
+	at_least "$1" "$(kernel_memory)"
+}
+
+# cycle COUNT COMMAND...: the first few rounds fill pools and caches. After them, the
+# allocators' own play is allowed for, which is less than one page for each connection.
+cycle() {
+	local resources memory round
+
+	resources=$(rdma_resources)
+	"${@:2}"
+	"${@:2}"
+	eventually rdma_resources_are "$resources"
+	memory=$(kernel_memory)
+	for ((round = 1; round <= $1; round++)); do
+		"${@:2}" >/dev/null
+		((round % 10)) || echo "# round $round" >&3
+	done
+	eventually rdma_resources_are "$resources"
+	eventually memory_is_below $((memory + 1024))
+	echo "# kernel memory changed by $(($(kernel_memory) - memory)) KiB" >&3
+}
+
+hundred_connections() {
+	serve cmtime -b "$GUEST_ADDR" -p 7471 -c 100
+	eventually cm_listens 7471
+	cmtime -s "$GUEST_ADDR" -p 7471 -c 100 2>&1 | not grep -i 'fail\|error'
+	stop_server
+}
+
+nvme_round() {
+	nvme discover -t rdma -a "$GUEST_ADDR" -s 4420 | grep -q "$NQN"
+	nvme connect -t rdma -a "$GUEST_ADDR" -s 4420 -n "$NQN"
+	nvme_disconnect
+}
+
+iser_round() {
+	iser_login
+	iser_logout
+}
+
+srp_round() {
+	local ports
+
+	srp_login "$GUEST_ADDR"
+	ports=(/sys/class/srp_remote_ports/*)
+	echo 1 >"${ports[0]}/delete"
+	eventually no_connections
+}
+
+@test "5,000 connections" {
+	cycle 50 hundred_connections
+}
+
+@test "200 rounds of nvme discover and connect" {
+	nvme_load_target
+	modprobe nvme-rdma
+	nvme_export "$GUEST_ADDR"
+	cycle 200 nvme_round
+}
+
+@test "100 iSER logins and logouts" {
+	iser_export "$GUEST_ADDR"
+	iscsid_start
+	iser_discover "$GUEST_ADDR"
+	cycle 100 iser_round
+}
+
+@test "100 SRP logins and logouts" {
+	srp_export "$GUEST_ADDR"
+	cycle 100 srp_round
+}

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# A slice of 'make soak'. It changes module parameters, so it has a guest to itself.
+# guest: --kernel debug --memory 1536
+
+@test "a minute of verified traffic under random faults" {
+	"$BATS_TEST_DIRNAME/../soak/soak.sh" 60 1 3>&-
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Chains of SENDs, WRITEs, READs and atomics. Each WR must complete once and in order, whatever
+// happens to its QP, and one that succeeds must have had its effect exactly once.
+#include <support/fixture.h>
+
+#include "load.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace sluice::soak
+{
+namespace
+{
+
+using namespace sluice::test;
+
+constexpr size_t longest_chain = 4;
+constexpr size_t slot_size = 80 << 10;
+constexpr std::chrono::seconds longest_wait{120};
+
+// Nothing if the CQ has overrun, or has gone with its device.
+std::optional<ibv_wc> next(const Cq &cq)
+{
+    const auto deadline = Clock::now() + longest_wait;
+    ibv_wc wc{};
+    int count = 0;
+
+    for (; !(count = ibv_poll_cq(cq.get(), 1, &wc)); usleep(4000))
+        if (Clock::now() > deadline)
+            wrong("a WR never completed");
+    return count < 0 ? std::nullopt : std::optional(wc);
+}
+
+class Connection
+{
+public:
+    Connection(ibv_pd *pd, const Buffer &from, const Buffer &to)
+        : from_(from), to_(to), sum_(pd, page), pair_(pd, {}, {.mtu = IBV_MTU_4096, .timeout = 16})
+    {
+    }
+
+    // Returns false if the connection has failed.
+    bool run_chain(Dice &dice)
+    {
+        std::vector<Send> chain;
+        bool alive = true;
+
+        for (size_t slot = 0, count = 1 + dice() % longest_chain; slot < count; slot++)
+            chain.push_back(prepare(slot, dice));
+        pair_.a.post_all(chain);
+
+        for (const Send &send : chain) {
+            const std::optional<ibv_wc> wc = next(pair_.a.sent);
+
+            if (!wc)
+                return false;
+            if (wc->wr_id != send.wr.wr_id || (!alive && wc->status != flushed))
+                wrong("a completion out of turn: " + describe({wc->wr_id, wc->status}));
+            alive = wc->status == IBV_WC_SUCCESS;
+            if (alive && !verify(send))
+                return false;
+        }
+        return alive;
+    }
+
+private:
+    static Words slot_of(const Buffer &buffer, size_t slot, size_t length)
+    {
+        return {&buffer.word(slot * slot_size / sizeof(uint64_t)), length / sizeof(uint64_t)};
+    }
+
+    Send prepare(size_t slot, Dice &dice) const
+    {
+        const size_t length = sizeof(uint64_t) * (1 + dice() % (dice() % 4 ? 1024 : slot_size / 8));
+        const size_t offset = slot * slot_size;
+
+        fill(slot_of(from_, slot, length), dice());
+        switch (dice() % 4) {
+        case 0:
+            pair_.b.receive(slot, {to_.sge(offset, length)});
+            return Send::message(slot, {from_.sge(offset, length)});
+        case 1:
+            return Send::write(slot, {from_.sge(offset, length)}, to_.remote(offset));
+        case 2:
+            return Send::read(slot, {to_.sge(offset, length)}, from_.remote(offset));
+        default:
+            return Send::fetch_add(slot, to_.sge(offset, sizeof(uint64_t)), sum_.remote(), 1);
+        }
+    }
+
+    bool verify(const Send &send)
+    {
+        const size_t slot = send.wr.wr_id, length = send.sges[0].length;
+        const Words arrived = slot_of(to_, slot, length);
+
+        if (send.wr.opcode == IBV_WR_SEND) {
+            const std::optional<ibv_wc> wc = next(pair_.b.received);
+
+            if (!wc)
+                return false;
+            if (wc->status != IBV_WC_SUCCESS || wc->wr_id != slot || wc->byte_len != length)
+                wrong("an acknowledged SEND was not received: " +
+                      describe({wc->wr_id, wc->status}));
+        }
+        if (send.wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD
+                ? arrived[0] != additions_++
+                : !std::ranges::equal(arrived, slot_of(from_, slot, length)))
+            wrong("wrong bytes after opcode " + std::to_string(send.wr.opcode));
+        report(length, pair_.a.number());
+        return true;
+    }
+
+    const Buffer &from_, &to_;
+    const Buffer sum_;
+    const Pair pair_;
+    uint64_t additions_ = 0;
+};
+
+class VerbsLoad : public Load
+{
+public:
+    explicit VerbsLoad(std::string device) : device_(std::move(device)) {}
+
+    void live(uint64_t seed) override
+    try {
+        const auto context = open_device(device_);
+        const auto pd = own(ibv_alloc_pd(context.get()));
+        const Buffer from(pd.get(), longest_chain * slot_size);
+        const Buffer to(pd.get(), longest_chain * slot_size);
+
+        for (Dice dice(seed);; rest(dice))
+            for (Connection connection(pd.get(), from, to); connection.run_chain(dice);)
+                rest(dice);
+    } catch (const std::runtime_error &) {
+        // A verb was refused: the device or its address is away. The next life tries again.
+    }
+
+private:
+    const std::string device_;
+};
+
+} // namespace
+
+Load &verbs_load(const std::string &device)
+{
+    static VerbsLoad load(device);
+
+    return load;
+}
+
+} // namespace sluice::soak
