@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "compat/bh-work.h"
 #include "device.h"
 #include "transport/cq.h"
 #include "transport/vector.h"
@@ -13,6 +14,7 @@ static void notify(struct work_struct *work)
 	bool overrun = false;
 	u32 events = 0;
 
+	guard(bh_work)();
 	scoped_guard(spinlock_irqsave, &cq->lock) {
 		swap(events, cq->events);
 		swap(overrun, cq->overrun_unreported);

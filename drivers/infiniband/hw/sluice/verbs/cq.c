@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/if_vlan.h>
 
+#include "compat/cq.h"
 #include "transport/cq.h"
 #include "transport/vector.h"
 #include "verbs/verbs.h"
@@ -25,9 +26,9 @@ static int create_ring(struct ib_device *ibdev, struct sluice_ring *ring, unsign
 }
 
 static int sluice_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-			    struct uverbs_attr_bundle *attrs)
+			    struct sluice_cq_request *request)
 {
-	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct ib_udata *udata = sluice_cq_udata(request);
 	struct sluice_device *dev = to_sluice(ibcq->device);
 	struct sluice_cq *cq = to_sluice_cq(ibcq);
 	int err;
@@ -65,7 +66,8 @@ static int sluice_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct sluice_cq *cq = to_sluice_cq(ibcq);
 
-	sluice_cq_silence(cq);
+	sluice_pre_destroy_cq(ibcq);
+	sluice_cq_stop_poller(ibcq);
 	sluice_ring_destroy(&cq->ring);
 	sluice_object_uncharge(to_sluice(ibcq->device), SLUICE_OBJECT_CQ);
 	return 0;
@@ -169,7 +171,7 @@ static int sluice_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flag
 
 const struct ib_device_ops sluice_cq_ops = {
 	.create_cq = sluice_create_cq,
-	.pre_destroy_cq = sluice_pre_destroy_cq,
+	SLUICE_PRE_DESTROY_CQ_OP(sluice_pre_destroy_cq),
 	.destroy_cq = sluice_destroy_cq,
 	.resize_cq = sluice_resize_cq,
 	.modify_cq = sluice_modify_cq,
