@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A device's interface.
+#include <net/if.h>
+
+#include "checks.h"
+#include "system.h"
+#include "text.h"
+
+namespace sluicectl
+{
+
+namespace
+{
+
+// The room that the RDMA core leaves for headers.
+constexpr unsigned headers = 96;
+constexpr unsigned smallest_payload = 256, largest_payload = 4096;
+
+unsigned mtu_of(const std::string &netdev)
+{
+    return read_number("/sys/class/net/" + netdev + "/mtu");
+}
+
+// 0 if not even the smallest fits.
+unsigned payload_for(unsigned mtu)
+{
+    for (unsigned payload = largest_payload; payload >= smallest_payload; payload /= 2)
+        if (payload + headers <= mtu)
+            return payload;
+    return 0;
+}
+
+std::string set_link(const std::string &netdev, const std::string &setting)
+{
+    return "ip link set dev " + shell_word(netdev) + " " + setting;
+}
+
+} // namespace
+
+Finding check_link(const Device &device)
+{
+    std::string name = shell_word(device.name);
+
+    if (device.netdev.empty())
+        return device.active ? ok("active, on an interface of another namespace")
+                             : failed("down; ask in the network namespace of its interface",
+                                      "ip -all netns exec sluicectl doctor " + name);
+    if (device.active)
+        return ok("active on " + device.netdev);
+
+    unsigned flags = flags_of(device.netdev);
+    if (!(flags & IFF_UP))
+        return failed(device.netdev + " is down", set_link(device.netdev, "up"));
+    if (!(flags & IFF_RUNNING))
+        return failed(device.netdev + " has no carrier; connect it, or settle for traffic within "
+                                      "this host",
+                      "rdma link del " + name + " && rdma link add " + name +
+                          " type sluice netdev lo");
+    if (!payload_for(mtu_of(device.netdev)))
+        return skipped("down because of the MTU");
+    return failed("an injected fault holds the port down", "sluicectl inject " + name + " port-up");
+}
+
+Finding check_addresses(const Device &device)
+{
+    std::vector<std::string> usable;
+
+    for (const auto &address : device.addresses)
+        if (!address.link_local)
+            usable.push_back(address.text + " is GID " + std::to_string(address.gid_index));
+    if (!usable.empty())
+        return ok(join(usable, ", "));
+    if (device.netdev.empty())
+        return skipped("the interface is in another namespace");
+    if (!(flags_of(device.netdev) & IFF_UP))
+        return skipped("the interface is down");
+    return failed(device.netdev + " has no IPv4 address, and no IPv6 address beyond its link",
+                  "ip address add ADDRESS/PREFIX dev " + shell_word(device.netdev));
+}
+
+Finding check_mtu(const Device &device)
+{
+    if (device.netdev.empty())
+        return skipped("the interface is in another namespace");
+
+    unsigned mtu = mtu_of(device.netdev), payload = payload_for(mtu);
+    auto has = [](const std::string &netdev) {
+        return netdev + " has MTU " + std::to_string(mtu_of(netdev));
+    };
+
+    if (!payload)
+        return failed(has(device.netdev) + ", and RoCE needs at least " +
+                          std::to_string(smallest_payload + headers),
+                      set_link(device.netdev, "mtu 1500"));
+
+    for (const auto &address : device.addresses)
+        if (!address.netdev.empty() && payload_for(mtu_of(address.netdev)) < payload)
+            return failed(has(address.netdev) + ", too little for the port's packets of " +
+                              std::to_string(payload) + " bytes",
+                          set_link(address.netdev, "mtu " + std::to_string(mtu)));
+
+    std::string text = has(device.netdev) + ", so a packet carries " + std::to_string(payload);
+    if (payload < largest_payload)
+        return ok(text + " bytes; MTU " + std::to_string(largest_payload + headers) +
+                  " on the whole path would be faster");
+    return ok(text + " bytes");
+}
+
+} // namespace sluicectl

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What the kernel says about sluice devices and about the NVMe target.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluicectl
+{
+
+struct Counter {
+    std::string name;
+    uint64_t value;
+};
+
+using Counters = std::vector<Counter>;
+
+// 0 if there is none of that name.
+uint64_t value_of(const Counters &counters, std::string_view name);
+
+struct Address {
+    std::string text;
+    // The device's own interface, or one above it such as a VLAN.
+    std::string netdev;
+    unsigned gid_index;
+    bool link_local;
+};
+
+struct Device {
+    std::string name;
+    uint32_t index;
+    // Empty if the interface is in another network namespace.
+    std::string netdev;
+    bool active;
+    bool direct;
+    std::vector<Address> addresses;
+    Counters counters;
+    // For each completion vector: vector, cpu, completions and notifications.
+    std::vector<Counters> vectors;
+};
+
+// All of them, or the one that is named. A wrong name throws.
+std::vector<Device> find_devices(const std::optional<std::string> &name);
+
+// The names of the devices of rxe, which is after the same UDP port.
+std::vector<std::string> find_rxe_devices();
+
+std::string inject_file(const std::string &device);
+
+struct TargetVector {
+    std::string device;
+    Counters counters;
+};
+
+struct Target {
+    bool loaded;
+    // Its statistics are in debugfs, which only root may read.
+    bool readable;
+    std::vector<TargetVector> vectors;
+};
+
+// Its work on any adapter, or on the one that is named.
+Target find_target(const std::optional<std::string> &device);
+
+} // namespace sluicectl

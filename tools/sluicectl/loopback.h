@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A transfer from a device to itself.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+namespace sluicectl
+{
+
+// Writes a block, reads it back, and returns its size. Throws std::runtime_error to say which
+// step failed.
+size_t loop_back(ibv_context *context, unsigned gid_index);
+
+} // namespace sluicectl

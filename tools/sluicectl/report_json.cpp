@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <cstdio>
+#include <json-c/json_object.h>
+#include <new>
+
+#include "report.h"
+#include "system.h"
+#include "text.h"
+
+namespace sluicectl
+{
+
+namespace
+{
+
+using Json = Owned<json_object, json_object_put>;
+
+Json own(json_object *object)
+{
+    if (!object)
+        throw std::bad_alloc();
+    return Json(object);
+}
+
+Json string(const std::string &text)
+{
+    return own(json_object_new_string(printable(text).c_str()));
+}
+
+// An empty Json is null.
+void set(const Json &object, const char *key, Json value)
+{
+    if (json_object_object_add(object.get(), key, value.release()))
+        throw std::bad_alloc();
+}
+
+template <typename T>
+Json array(const std::vector<T> &items, Json (*convert)(const T &))
+{
+    Json result = own(json_object_new_array());
+
+    for (const auto &item : items)
+        if (json_object_array_add(result.get(), convert(item).release()))
+            throw std::bad_alloc();
+    return result;
+}
+
+Json from_counters(const Counters &counters)
+{
+    Json result = own(json_object_new_object());
+
+    for (const auto &[name, value] : counters)
+        set(result, name.c_str(), own(json_object_new_uint64(value)));
+    return result;
+}
+
+Json from_address(const Address &address)
+{
+    Json result = from_counters({{"gid_index", address.gid_index}});
+
+    set(result, "address", string(address.text));
+    set(result, "netdev", string(address.netdev));
+    return result;
+}
+
+Json from_device(const Device &device)
+{
+    Json result = own(json_object_new_object());
+
+    set(result, "name", string(device.name));
+    set(result, "netdev", device.netdev.empty() ? nullptr : string(device.netdev));
+    set(result, "state", string(device.active ? "active" : "down"));
+    set(result, "direct", own(json_object_new_boolean(device.direct)));
+    set(result, "addresses", array(device.addresses, from_address));
+    set(result, "counters", from_counters(device.counters));
+    set(result, "vectors", array(device.vectors, from_counters));
+    return result;
+}
+
+Json from_target_vector(const TargetVector &vector)
+{
+    Json result = from_counters(vector.counters);
+
+    set(result, "device", string(vector.device));
+    return result;
+}
+
+Json from_target(const Target &target)
+{
+    Json result = own(json_object_new_object());
+
+    set(result, "vectors", target.readable ? array(target.vectors, from_target_vector) : nullptr);
+    return result;
+}
+
+} // namespace
+
+void print_json(const Report &report)
+{
+    Json result = from_counters({{"monotonic_ms", uint64_t(report.seconds * 1000)}});
+
+    set(result, "devices", array(report.devices, from_device));
+    set(result, "target", report.target.loaded ? from_target(report.target) : nullptr);
+
+    const char *text = json_object_to_json_string_ext(result.get(), JSON_C_TO_STRING_PLAIN);
+    if (!text)
+        throw std::bad_alloc();
+    std::puts(text);
+}
+
+} // namespace sluicectl

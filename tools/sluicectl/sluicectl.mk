@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The operator's tool, with its manual and its completion.
+
+VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
+SLUICECTL := $(BUILD)/bin/sluicectl
+SLUICECTL_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tools/sluicectl/*.cpp))
+
+USER_TARGETS += $(SLUICECTL)
+INSTALL_TARGETS += install-sluicectl
+
+$(SLUICECTL_OBJECTS): $(BUILD)/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CPPFLAGS) $(CXXFLAGS) -Wno-missing-field-initializers -DSLUICE_VERSION='"$(VERSION)"' \
+		-MMD -MP -c -o $@ $<
+
+$(BUILD)/tools/sluicectl/main.o: debian/changelog
+
+$(SLUICECTL): $(SLUICECTL_OBJECTS)
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -libverbs -ljson-c -lmnl
+
+.PHONY: install-sluicectl
+install-sluicectl: $(SLUICECTL)
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(SLUICECTL)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man8' tools/sluicectl/sluicectl.8
+	install -D -m 644 tools/sluicectl/completion.bash \
+		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/sluicectl'
+
+-include $(SLUICECTL_OBJECTS:.o=.d)
