@@ -28,8 +28,8 @@ MAKEFLAGS += --no-print-directory
 # MODULE_PREREQS and KBUILD_ARGS.
 include $(wildcard drivers/*/*/*.mk providers/*/*.mk tools/*/*.mk tests/*/*.mk)
 
-.PHONY: all modules module-sources user test-programs install install-modules uninstall \
-	test test-all lint demo shell bench clean help
+.PHONY: all modules module-sources user test-programs install install-modules install-user \
+	uninstall deb test test-all lint demo shell bench clean help
 
 all: modules user ## Build the modules and the provider [KVER=release]
 
@@ -51,7 +51,9 @@ module-sources:
 modules: module-sources $(MODULE_PREREQS)
 	flock '$(MODULE_DIR)' $(MAKE) -C '$(KDIR)' M='$(MODULE_DIR)' $(KBUILD_ARGS) modules
 
-install: install-modules $(INSTALL_TARGETS) ## Install them [KVER=release] [DESTDIR=folder]
+install: install-modules install-user ## Install them [KVER=release] [DESTDIR=folder]
+
+install-user: $(INSTALL_TARGETS)
 
 install-modules: modules
 	sed 's/\.k\?o$$/.ko/' '$(MODULE_DIR)/modules.order' | \
@@ -65,6 +67,15 @@ uninstall: ## Undo 'make install' [KVER=release] [DESTDIR=folder]
 	cd $(BUILD)/installed && find . ! -type d -printf '%P\0' | xargs -0 -I{} rm -f '$(DESTDIR)/{}'
 	@rm -rf $(BUILD)/installed
 	$(if $(DESTDIR),,depmod '$(KVER)')
+
+# dpkg-buildpackage writes in and above its source folder, so it gets a copy.
+deb: ## Build Debian packages, into build/deb/
+	@scripts/deps host-deb
+	rm -rf $(BUILD)/deb
+	mkdir -p $(BUILD)/deb/source
+	cp -r Kbuild Makefile debian docs drivers include providers tools $(BUILD)/deb/source
+	cd $(BUILD)/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	rm -r $(BUILD)/deb/source
 
 demo: ## Run verified NVMe over Fabrics on sluice in a guest
 	@scripts/demo

@@ -1,0 +1,72 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The Debian packages, built from a clone of HEAD and installed in a new, minimal Debian.
+# apt and DKMS run there under chroot, since compiling in an emulated guest would take
+# ten times as long. That loads nothing: a guest then starts the system. Needs root or sudo.
+# slow-guest: none
+
+load helpers
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# inside COMMAND...: in the new system. Its mounts and processes end with the command.
+inside() {
+	# shellcheck disable=SC2016 # the inner shell expands these
+	as_root unshare --mount --pid --fork --mount-proc="$SYSTEM/proc" \
+		sh -ec 'mount --rbind /dev "$0/dev"; exec chroot "$0" "$@"' "$SYSTEM" \
+		env -i PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
+}
+
+setup_file() {
+	local checkout sources
+
+	checkout=$(realpath "$BATS_TEST_DIRNAME/../..")
+	cd "$checkout" || return
+	scripts/deps host-deb-test
+	RELEASE=$(<"$(scripts/kernel stock)/release")
+	export RELEASE CHECKOUT=$checkout SYSTEM=$BATS_FILE_TMPDIR/system
+	export DEBS=$BATS_FILE_TMPDIR/clone/build/deb
+
+	git clone -q "file://$checkout" "$BATS_FILE_TMPDIR/clone"
+	make -C "$BATS_FILE_TMPDIR/clone" deb
+
+	# shellcheck disable=SC2016 # apt expands these
+	mapfile -t sources < <(apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
+		'Created-By: Packages' 'Origin: Debian' 'Component: main')
+	as_root mmdebstrap --variant=apt --skip=cleanup/apt/lists --dpkgopt=force-unsafe-io \
+		--include="systemd-sysv,tiny-initramfs,linux-headers-$RELEASE,linux-source-${RELEASE%.*}" \
+		--include=fio,nvme-cli bookworm "$SYSTEM" "${sources[@]}"
+	as_root cp "$DEBS"/*.deb "$SYSTEM/tmp"
+	inside sh -ec 'apt-get install -y /tmp/*.deb; rm /tmp/*.deb; systemctl enable sluice@eth0'
+}
+
+teardown_file() {
+	as_root rm -rf --one-file-system "$SYSTEM"
+}
+
+@test "lintian finds no error" {
+	lintian --fail-on error "$DEBS"/*.changes
+}
+
+@test "DKMS has built and signed both modules, and the manual and completion are there" {
+	local module
+
+	matches "$(inside dkms status -k "$RELEASE")" '^sluice/[^ ]+, [^ ]+, x86_64: installed$'
+	for module in sluice nvmet-sluice; do
+		equal "$(inside modinfo -k "$RELEASE" -F signer "$module")" 'DKMS module signing key'
+	done
+	ls "$SYSTEM"/usr/share/{man/man8/sluicectl.8.gz,bash-completion/completions/sluicectl}
+}
+
+@test "in a guest, the unit and rdma link add load the module, and fio verifies NVMe over Fabrics" {
+	"$CHECKOUT/scripts/guest" --bare --timeout 900 "$CHECKOUT/tests/packages/start-system" "$SYSTEM"
+}
+
+@test "purging them leaves nothing behind, even once the kernel's source has gone" {
+	inside apt-get purge -y "linux-source-${RELEASE%.*}"
+	inside apt-get purge -y sluice sluice-dkms
+	equal "$(as_root find "$SYSTEM" -mindepth 1 -iname '*sluice*')" ''
+	not grep sluice "$SYSTEM/lib/modules/$RELEASE"/modules.{dep,alias}
+}
