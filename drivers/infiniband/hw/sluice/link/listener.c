@@ -59,7 +59,10 @@ static unsigned int receive_aggregate(void *priv, struct sk_buff *skb,
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, state->pf))
 		return NF_DROP;
 
+	/* Older kernels leave bottom halves on for a packet that returns from NFQUEUE. */
+	local_bh_disable();
 	sluice_roce_receive(state->net, skb);
+	local_bh_enable();
 	consume_skb(skb);
 	return NF_STOLEN;
 }
