@@ -73,8 +73,8 @@ extra_device() {
 	local hide=(unshare --mount sh -c 'mount --bind "$0" "$1" && sluicectl doctor')
 
 	DOCTOR=("${hide[@]}" /dev/null "$index")
-	diagnosed module "sluice is not installed for Linux $(uname -r)"
-	matches "$MEND" 'dkms autoinstall'
+	diagnosed module 'sluice is not installed for Linux 6'
+	equal "$MEND" "apt install linux-headers-$(uname -r) && dkms autoinstall"
 	DOCTOR=("${hide[@]}" "$BATS_TEST_TMPDIR/yes" /sys/module/module/parameters/sig_enforce)
 	diagnosed module '.*an enrolled key'
 	matches "$MEND" 'mokutil --import'
@@ -87,9 +87,9 @@ extra_device() {
 
 @test "port 4791 taken by a program, and by rxe" {
 	rdma link del sluice0
-	serve busybox nc -u -l -p 4791
+	serve python3 -ISc 'from _socket import *; s = socket(AF_INET, SOCK_DGRAM); s.bind(("", 4791)); s.recv(1)'
 	eventually grep -q ':12B7 ' /proc/net/udp /proc/net/udp6
-	diagnosed port 'UDP port 4791 is taken by busybox, process'
+	diagnosed port 'UDP port 4791 is taken by python3, process'
 	eval "$MEND"
 	served || true
 	rdma link add rxe0 type rxe netdev eth0

@@ -4,6 +4,7 @@
 # links: direct roce
 # guest:
 # slow-guest: --kernel debug
+# slow-guest: --kernel 6.1
 
 load helpers
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Making and removing devices, and how a port follows its interface.
+# guest:
+# slow-guest: --kernel 6.1
 
 load helpers
 

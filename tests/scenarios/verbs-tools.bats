@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The programs of rdma-core and perftest.
+# guest:
+# slow-guest: --kernel 6.1
 # links: direct roce
 
 load helpers
