@@ -142,10 +142,15 @@ int destroy_cq(ibv_cq *cq) noexcept
 int req_notify_cq(ibv_cq *cq, int solicited_only) noexcept
 {
     Cq &queue = Cq::of(cq);
-    const std::lock_guard guard(queue.arm_lock);
+    std::unique_lock guard(queue.arm_lock);
 
     queue.ring.arm(solicited_only ? SLUICE_CQ_ARM_SOLICITED : SLUICE_CQ_ARM_NEXT);
-    return queue.ring.error();
+
+    const int error = queue.ring.error();
+
+    guard.unlock();
+    queue.pay_kick();
+    return error;
 }
 
 } // namespace sluice

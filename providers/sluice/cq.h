@@ -18,6 +18,20 @@ struct Cq : ibv_cq_ex, HeapObject {
     void purge(uint32_t qpn);
     void set_poll_operations();
 
+    // Leaves the kick of a QP to the next who finds this CQ empty or arms it. Returns
+    // false if it is owed to another QP already.
+    bool owe_kick(uint32_t qp_handle)
+    {
+        uint32_t owed = owed_kick.load(std::memory_order_relaxed);
+
+        return owed == qp_handle ||
+               (owed == no_kick &&
+                owed_kick.compare_exchange_strong(owed, qp_handle, std::memory_order_relaxed));
+    }
+
+    // With no lock held, as a kick can take long.
+    void pay_kick();
+
     Ring ring;
     Lock poll_lock;
     // Keeps the ring mapped for arming, which a program may do in the middle of an
@@ -26,6 +40,10 @@ struct Cq : ibv_cq_ex, HeapObject {
     // The entry that an extended poll has reached. It is a copy, so that its place is
     // free for work that the program posts before it moves on.
     sluice_cqe current{};
+    // A handle, unlike a pointer, does no harm after its QP has gone. A kick that a race
+    // loses here is made up for by the kernel's timer.
+    static constexpr uint32_t no_kick = UINT32_MAX;
+    std::atomic<uint32_t> owed_kick = no_kick;
     Use domain;
 };
 

@@ -64,8 +64,10 @@ int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr) noexcept
 
     const int error = advance(queue);
 
-    if (error)
+    if (error) {
         queue.poll_lock.unlock();
+        queue.pay_kick();
+    }
     return error;
 }
 
@@ -107,6 +109,17 @@ uint64_t read_wallclock(ibv_cq_ex *cq) noexcept
 }
 
 } // namespace
+
+void Cq::pay_kick()
+{
+    if (owed_kick.load(std::memory_order_relaxed) == no_kick) [[likely]]
+        return;
+
+    const uint32_t qp_handle = owed_kick.exchange(no_kick, std::memory_order_relaxed);
+
+    if (qp_handle != no_kick)
+        uverbs::kick_qp(context, qp_handle);
+}
 
 void Cq::set_poll_operations()
 {
@@ -177,10 +190,12 @@ int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
         wc.dlid_path_bits = cqe.dlid_path_bits;
     });
 
-    if (taken > 0)
+    if (taken > 0) {
         unlock_and_announce(queue);
-    else
+    } else {
         queue.poll_lock.unlock();
+        queue.pay_kick();
+    }
     return taken;
 }
 

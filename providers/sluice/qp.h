@@ -16,6 +16,8 @@ struct Qp : adapter::QpBase, HeapObject {
 
     // Posts all of the builder's work or none of it, and releases the send queue's lock.
     int post_all(SendBuilder &builder);
+    // Whether to kick at once for what was just published, rather than owe that to the CQs.
+    bool kicks_now(uint32_t wanted);
     void purge_completions();
     void set_wr_operations();
 

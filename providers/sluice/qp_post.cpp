@@ -3,6 +3,7 @@
 //
 // A kick runs the send queue in the calling thread, which can take long, so it always
 // comes after the unlock. If it finds the device gone, no work of the call will be done.
+#include "cq.h"
 #include "qp.h"
 #include "uverbs.h"
 
@@ -73,7 +74,7 @@ void build(SendBuilder &builder, const SendQueue &queue, const ibv_send_wr &wr)
 template <typename Wr>
 int conclude(const ibv_qp &qp, bool kick, int error, Wr *first, Wr *failed, Wr **bad_wr)
 {
-    if (kick && uverbs::kick_qp(qp)) [[unlikely]] {
+    if (kick && uverbs::kick_qp(qp.context, qp.handle)) [[unlikely]] {
         *bad_wr = first;
         return EIO;
     }
@@ -84,13 +85,21 @@ int conclude(const ibv_qp &qp, bool kick, int error, Wr *first, Wr *failed, Wr *
 
 } // namespace
 
+bool Qp::kicks_now(uint32_t wanted)
+{
+    if (wanted != SLUICE_KICK_BEFORE_WAITING)
+        return wanted != SLUICE_KICK_NEVER;
+    return !Cq::of(qp_base.send_cq).owe_kick(qp_base.handle) ||
+           !Cq::of(qp_base.recv_cq).owe_kick(qp_base.handle);
+}
+
 int Qp::post_all(SendBuilder &builder)
 {
     const int error = builder.end();
-    const bool kick = !error && builder.publish();
+    const bool kick = !error && kicks_now(builder.publish());
 
     sq.lock.unlock();
-    return kick ? uverbs::kick_qp(qp_base) : error;
+    return kick ? uverbs::kick_qp(qp_base.context, qp_base.handle) : error;
 }
 
 [[gnu::flatten]] int post_send(ibv_qp *qp, ibv_send_wr *wr, ibv_send_wr **bad_wr) noexcept
@@ -108,7 +117,7 @@ int Qp::post_all(SendBuilder &builder)
             break;
     }
 
-    const bool kick = builder.publish();
+    const bool kick = Qp::of(qp).kicks_now(builder.publish());
 
     queue.lock.unlock();
     return conclude(*qp, kick, builder.end(), wr, next, bad_wr);

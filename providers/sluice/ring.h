@@ -52,11 +52,13 @@ public:
 
     // To be asked after storing a count. The fence pairs with the one that the
     // kernel issues between asking for a kick and reading that count again.
-    bool wants_kick() const
+    uint32_t kick_wanted() const
     {
         std::atomic_thread_fence(std::memory_order_seq_cst);
-        return load(record_->kick) != 0;
+        return load(record_->kick);
     }
+
+    bool wants_kick() const { return kick_wanted() != SLUICE_KICK_NEVER; }
 
     // The fence pairs with the kernel's between adding an entry and reading the
     // word: either it raises the event, or the next poll finds the entry.

@@ -156,13 +156,13 @@ public:
         return error_;
     }
 
-    // Hands the ended WQEs to the kernel. Returns whether it needs a kick to see them.
-    bool publish()
+    // Hands the ended WQEs to the kernel. Returns the sluice_kick that it wants for them.
+    uint32_t publish()
     {
         if (head_ == queue_->ring.producer()) [[unlikely]]
-            return false;
+            return SLUICE_KICK_NEVER;
         queue_->ring.set_producer(head_);
-        return queue_->ring.wants_kick();
+        return queue_->ring.kick_wanted();
     }
 
 private:

@@ -100,9 +100,9 @@ int undo(const ibv_context *context, uint32_t command, Input request, Output res
     return error == EIO ? 0 : error;
 }
 
-int kick_qp(const ibv_qp &qp)
+int kick_qp(const ibv_context *context, uint32_t handle)
 {
-    return kick(qp.context, UVERBS_OBJECT_QP, SLUICE_METHOD_QP_KICK, qp.handle) == EIO ? EIO : 0;
+    return kick(context, UVERBS_OBJECT_QP, SLUICE_METHOD_QP_KICK, handle) == EIO ? EIO : 0;
 }
 
 void kick_cq(const ibv_cq &cq)

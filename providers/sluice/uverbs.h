@@ -54,7 +54,7 @@ int execute(const ibv_context *context, uint32_t command, Input request, Output 
 int undo(const ibv_context *context, uint32_t command, Input request, Output response = {});
 
 // Fails only if the device has been removed: the work is the kernel's in any other case.
-int kick_qp(const ibv_qp &qp);
+int kick_qp(const ibv_context *context, uint32_t handle);
 void kick_cq(const ibv_cq &cq);
 
 } // namespace sluice::uverbs

@@ -4,6 +4,7 @@
 #include <linux/prandom.h>
 
 #include "link/buffer.h"
+#include "link/crc.h"
 #include "link/icrc.h"
 #include "link/path.h"
 
@@ -120,7 +121,28 @@ static void the_icrc_covers_what_the_specification_says(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, le32_to_cpu(computed), ~crc);
 }
 
+static void every_way_to_a_crc_gives_the_same(struct kunit *test)
+{
+	u8 *data = kunit_kmalloc(test, SLUICE_MAX_PACKET + 8, GFP_KERNEL);
+	struct rnd_state random;
+	u32 round;
+
+	KUNIT_ASSERT_NOT_NULL(test, data);
+	prandom_seed_state(&random, 6);
+	prandom_bytes_state(&random, data, SLUICE_MAX_PACKET + 8);
+	for (round = 0; round < 300; round++) {
+		u32 length = round < 200 ? round : prandom_u32_state(&random) % SLUICE_MAX_PACKET;
+		u32 seed = prandom_u32_state(&random);
+		const u8 *from = data + seed % 8;
+		u32 crc = crc_by_bits(seed, from, length);
+
+		KUNIT_ASSERT_EQ(test, sluice_crc_by_folding(seed, from, length), crc);
+		KUNIT_ASSERT_EQ(test, sluice_crc(seed, from, length), crc);
+	}
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(every_way_to_a_crc_gives_the_same),
 	KUNIT_CASE(a_burst_parses_back_packet_by_packet),
 	KUNIT_CASE(the_icrc_covers_what_the_specification_says),
 	{}

@@ -72,6 +72,17 @@ enum sluice_ring_state {
 	SLUICE_RING_GONE,
 };
 
+/* When the provider is to kick, after it has stored its count. */
+enum sluice_kick {
+	SLUICE_KICK_NEVER,
+	SLUICE_KICK_NOW,
+	/*
+	 * Send rings only: now, or else when the program polls an empty CQ or arms
+	 * one. The kernel looks at the ring by itself within a millisecond or so.
+	 */
+	SLUICE_KICK_BEFORE_WAITING,
+};
+
 enum sluice_cq_arm {
 	SLUICE_CQ_ARM_SOLICITED = 1 << 0,
 	SLUICE_CQ_ARM_NEXT = 1 << 1,
@@ -83,7 +94,7 @@ enum sluice_cq_arm {
  * @reserved0: keeps the two sides on separate cache lines
  * @consumer: count of entries ever taken; stored with release ordering
  * @reserved1: keeps the two sides on separate cache lines
- * @kick: set by the kernel while it would otherwise miss the next index update
+ * @kick: an enum sluice_kick; not zero while the kernel would miss the next update
  * @state: an enum sluice_ring_state, written by the kernel
  * @arm: CQs only. The provider ORs in enum sluice_cq_arm bits, with a full
  *       fence; the kernel clears the word when it raises the event.

@@ -32,6 +32,7 @@ enum sluice_object {
 struct sluice_settings {
 	bool direct;
 	bool gso;
+	bool batch;
 	bool pi;
 	unsigned int vectors;
 	unsigned int max_srq;
@@ -41,7 +42,7 @@ struct sluice_settings {
  * struct sluice_device - an adapter
  * @ibdev: the core's device
  * @ndev: the interface, which the core holds for as long as it has clients
- * @settings: @settings.direct and @settings.gso may change at any time
+ * @settings: @settings.direct, @settings.gso and @settings.batch may change at any time
  * @active: the port is up; written under the RTNL
  * @mtu: the port's active MTU; written under the RTNL
  * @counters: the port's counters

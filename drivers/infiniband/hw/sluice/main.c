@@ -7,20 +7,25 @@
 #include "device.h"
 #include "fault/fault.h"
 #include "link/buffer.h"
-#include "link/icrc.h"
+#include "link/crc.h"
 #include "link/listener.h"
 #include "memory/copy.h"
 #include "parent.h"
 #include "port.h"
+#include "transport/batch.h"
 #include "transport/vector.h"
 
 /* `rdma link add` carries no options, so these apply to the links added next. */
-static struct sluice_settings defaults = { .direct = true, .gso = true, .max_srq = 1 << 16 };
+static struct sluice_settings defaults = {
+	.direct = true, .gso = true, .batch = true, .max_srq = 1 << 16,
+};
 
 module_param_named(direct, defaults.direct, bool, 0644);
 MODULE_PARM_DESC(direct, "Copy traffic within a host without making packets (default: on)");
 module_param_named(gso, defaults.gso, bool, 0644);
 MODULE_PARM_DESC(gso, "Hand runs of packets to the stack as one, with UDP GSO (default: on)");
+module_param_named(batch, defaults.batch, bool, 0644);
+MODULE_PARM_DESC(batch, "Let a busy QP's posts gather for up to 200 us (default: on)");
 module_param_named(pi, defaults.pi, bool, 0644);
 MODULE_PARM_DESC(pi, "Offer T10 protection information to kernel consumers (default: off)");
 module_param_named(vectors, defaults.vectors, uint, 0644);
@@ -46,9 +51,10 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ sluice_copy_init },
-	{ sluice_icrc_init, sluice_icrc_exit },
+	{ sluice_crc_init, sluice_crc_exit },
 	{ sluice_buffers_init, sluice_buffers_exit },
 	{ sluice_workqueues_init, sluice_workqueues_exit },
+	{ sluice_batches_init, sluice_batches_exit },
 	{ sluice_parents_init, sluice_parents_exit },
 	{ sluice_listeners_init, sluice_listeners_exit },
 	{ sluice_ports_init, sluice_ports_exit },

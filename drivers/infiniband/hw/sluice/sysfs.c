@@ -14,47 +14,45 @@ static void *subject_of(struct kobject *kobj)
 	return container_of(kobj, struct folder, kobj)->subject;
 }
 
-static struct sluice_settings *settings_of(struct kobject *kobj)
+/* A file that holds the bool at @offset in the device's settings. */
+struct switch_file {
+	struct kobj_attribute file;
+	size_t offset;
+};
+
+static bool *switch_of(struct kobject *kobj, struct kobj_attribute *attr)
 {
-	return &((struct sluice_device *)subject_of(kobj))->settings;
+	struct sluice_device *dev = subject_of(kobj);
+
+	return (void *)&dev->settings + container_of(attr, struct switch_file, file)->offset;
 }
 
-static ssize_t store_switch(bool *setting, const char *text, size_t length)
+static ssize_t switch_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%d\n", READ_ONCE(*switch_of(kobj, attr)));
+}
+
+static ssize_t switch_store(struct kobject *kobj, struct kobj_attribute *attr, const char *text,
+			    size_t length)
 {
 	bool value;
 
 	if (kstrtobool(text, &value))
 		return -EINVAL;
 
-	WRITE_ONCE(*setting, value);
+	WRITE_ONCE(*switch_of(kobj, attr), value);
 	return length;
 }
 
-static ssize_t direct_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
-{
-	return sysfs_emit(text, "%d\n", READ_ONCE(settings_of(kobj)->direct));
-}
+static struct switch_file switches[] = {
+	{ __ATTR(direct, 0644, switch_show, switch_store), offsetof(struct sluice_settings, direct) },
+	{ __ATTR(gso, 0644, switch_show, switch_store), offsetof(struct sluice_settings, gso) },
+	{ __ATTR(batch, 0644, switch_show, switch_store), offsetof(struct sluice_settings, batch) },
+};
 
-static ssize_t direct_store(struct kobject *kobj, struct kobj_attribute *attr, const char *text,
-			    size_t length)
-{
-	return store_switch(&settings_of(kobj)->direct, text, length);
-}
-
-static ssize_t gso_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
-{
-	return sysfs_emit(text, "%d\n", READ_ONCE(settings_of(kobj)->gso));
-}
-
-static ssize_t gso_store(struct kobject *kobj, struct kobj_attribute *attr, const char *text,
-			 size_t length)
-{
-	return store_switch(&settings_of(kobj)->gso, text, length);
-}
-
-static struct kobj_attribute direct_file = __ATTR_RW(direct);
-static struct kobj_attribute gso_file = __ATTR_RW(gso);
-static struct attribute *device_attrs[] = { &direct_file.attr, &gso_file.attr, NULL };
+static struct attribute *device_attrs[] = {
+	&switches[0].file.attr, &switches[1].file.attr, &switches[2].file.attr, NULL
+};
 ATTRIBUTE_GROUPS(device);
 
 static ssize_t cpu_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)

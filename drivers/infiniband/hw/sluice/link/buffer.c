@@ -10,11 +10,14 @@
 
 #define BUFFER_SIZE	SZ_64K
 #define BUFFERS		8
+/* So little is cheap to copy, and should not tie up a large page. */
+#define SHORT_DATA	512
 
 struct buffers {
 	struct page *pages[BUFFERS];
 	u32 newest;
 	u32 used;
+	u8 reserve[SLUICE_MAX_PACKET] __aligned(8);
 	u8 bounce[SLUICE_MAX_PACKET] __aligned(8);
 };
 
@@ -48,24 +51,45 @@ static bool switch_page(struct buffers *own)
 	return true;
 }
 
-/* Give @skb, which has no fragment, one of @size bytes. Returns its memory or NULL. */
-void *sluice_buffer_attach(struct sk_buff *skb, u32 size)
+/**
+ * sluice_buffer_get() - find memory for packets, which lasts until the next call
+ * @wanted: how many bytes
+ * @room: how many there are; without a large page, only enough for one packet
+ *
+ * Return: the memory.
+ */
+void *sluice_buffer_get(u32 wanted, u32 *room)
 {
 	struct buffers *own = this_cpu_ptr(buffers);
 	struct page *page = own->pages[own->newest];
-	u32 offset;
 
-	if (!page || is_idle(page) || own->used + size > BUFFER_SIZE) {
-		if (!switch_page(own))
-			return NULL;
-		page = own->pages[own->newest];
+	if ((!page || is_idle(page) || own->used + wanted > BUFFER_SIZE) && !switch_page(own)) {
+		*room = sizeof(own->reserve);
+		return own->reserve;
 	}
-	offset = own->used;
-	own->used += ALIGN(size, SMP_CACHE_BYTES);
+	*room = BUFFER_SIZE - own->used;
+	return page_address(own->pages[own->newest]) + own->used;
+}
 
-	get_page(page);
-	skb_add_rx_frag(skb, 0, page, offset, size, size);
-	return page_address(page) + offset;
+/* Return: an skb of the first @size bytes that sluice_buffer_get() gave, or NULL. */
+struct sk_buff *sluice_buffer_wrap(const void *data, u32 size, u32 headroom)
+{
+	struct buffers *own = this_cpu_ptr(buffers);
+	bool copy = size <= SHORT_DATA || data == own->reserve;
+	struct sk_buff *skb = alloc_skb(headroom + (copy ? size : 0), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!skb)
+		return NULL;
+
+	skb_reserve(skb, headroom);
+	if (copy) {
+		skb_put_data(skb, data, size);
+		return skb;
+	}
+	get_page(own->pages[own->newest]);
+	skb_add_rx_frag(skb, 0, own->pages[own->newest], own->used, size, size);
+	own->used += ALIGN(size, SMP_CACHE_BYTES);
+	return skb;
 }
 
 /*

@@ -10,7 +10,8 @@
 
 #define SLUICE_MAX_PACKET	(SLUICE_MAX_MTU + SLUICE_PACKET_OVERHEAD)
 
-void *sluice_buffer_attach(struct sk_buff *skb, u32 size);
+void *sluice_buffer_get(u32 wanted, u32 *room);
+struct sk_buff *sluice_buffer_wrap(const void *data, u32 size, u32 headroom);
 const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size);
 
 int sluice_buffers_init(void);

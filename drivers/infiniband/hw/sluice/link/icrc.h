@@ -21,7 +21,4 @@ struct sluice_icrc {
 void sluice_icrc_begin(struct sluice_icrc *icrc, const void *ip_header, const struct udphdr *udp);
 __le32 sluice_icrc_next(struct sluice_icrc *icrc, const void *packet, u32 size);
 
-int sluice_icrc_init(void);
-void sluice_icrc_exit(void);
-
 #endif

@@ -4,7 +4,7 @@
 
 #include "link/address.h"
 #include "link/link.h"
-#include "link/roce.h"
+#include "memory/cursor.h"
 
 int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev)
 {
@@ -23,7 +23,7 @@ int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev)
 
 	flow->dev = dev;
 	flow->queue_limit = SLUICE_QUEUE_LIMIT;
-	atomic_set(&flow->ip_id, get_random_u16());
+	flow->ip_id = get_random_u16();
 	return 0;
 }
 
@@ -56,38 +56,61 @@ void sluice_link_deliver(const struct sluice_address *address, struct sluice_bur
 	sluice_count(first, SLUICE_NO_QP_DROPS);
 }
 
+static void send_on_wire(struct sluice_train *train, const struct net_device *ndev, bool local,
+			 const struct sluice_burst *burst)
+{
+	struct sluice_flow *flow = train->flow;
+	const struct sluice_carrier carrier = {
+		.path = burst->path,
+		.ndev = ndev,
+		.cache = burst->service == SLUICE_UD ? NULL : &flow->route,
+		.source_port = cpu_to_be16(rdma_get_udp_sport(burst->path->flow_label, flow->qpn,
+							      burst->qpn)),
+		.port = cpu_to_be16(ROCE_V2_UDP_DPORT),
+		.local = local,
+	};
+
+	sluice_train_add(train, &carrier, burst);
+}
+
 /**
  * sluice_link_send() - carry a burst towards its destination
- * @flow: the sending QP
+ * @train: the sender's, which must not have stopped. Packets may be left waiting in
+ *         it, for more on the same path or for sluice_train_flush().
  * @burst: the burst, which the receiver may change
  *
  * The direct link is a function call: the peer's responder copies straight from
  * the burst's cursor, and its reply arrives before this returns. Bottom halves
- * must be off. If the payload's key fails, the cursor is marked.
- *
- * Return: how many packets were taken. A lost packet counts as taken; fewer than
- * all means that a local queue is full, and the rest should be offered later.
+ * must be off. If the payload's key fails, the cursor is marked and the train stops.
  */
-u32 sluice_link_send(struct sluice_flow *flow, struct sluice_burst *burst)
+void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst)
 {
+	struct sluice_device *dev = train->flow->dev;
 	const struct sluice_address *source, *local;
-	struct sluice_device *dev = flow->dev;
-	u32 packets = burst->packets;
+	u32 psn = burst->psn;
 
 	guard(rcu)();
 	source = rcu_dereference(dev->addresses[burst->path->sgid_index]);
 	if (!source || !READ_ONCE(dev->active)) {
-		sluice_count_add(dev, SLUICE_TX_DROPS, packets);
-		return packets;
+		sluice_count_add(dev, SLUICE_TX_DROPS, burst->packets);
+		return;
 	}
 
 	local = sluice_address_find(dev_net(source->ndev), source->ndev->ifindex,
 				    &burst->path->dgid, NULL);
-	if (!local || !READ_ONCE(dev->settings.direct) || !READ_ONCE(local->dev->settings.direct))
-		return sluice_roce_send(flow, source->ndev, local, burst);
+	if (!local || !READ_ONCE(dev->settings.direct) || !READ_ONCE(local->dev->settings.direct)) {
+		send_on_wire(train, source->ndev, local, burst);
+		return;
+	}
+
+	/* The reply may take the wire, and with it this CPU's packet memory. */
+	sluice_train_flush(train);
+	if (train->stopped)
+		return;
 
 	sluice_count(dev, SLUICE_DIRECT_BURSTS);
 	sluice_count_add(dev, SLUICE_DIRECT_BYTES, burst->length);
 	sluice_link_deliver(local, burst);
-	return packets;
+	if (burst->payload->faulted)
+		sluice_train_stop(train, psn, false);
 }

@@ -3,11 +3,15 @@
 #ifndef SLUICE_LINK_LINK_H
 #define SLUICE_LINK_LINK_H
 
-#include <net/dst_cache.h>
-
 #include "device.h"
 #include "link/burst.h"
-#include "link/path.h"
+#include "link/train.h"
+
+/*
+ * The most that one QP keeps in local queues. It exceeds what the stack holds
+ * for an unresolved neighbour, so one dead peer cannot stall a UD QP.
+ */
+#define SLUICE_QUEUE_LIMIT	SZ_256K
 
 /**
  * struct sluice_flow - the links' state for one QP
@@ -17,7 +21,7 @@
  * @socket: never bound or read; it counts the QP's bytes in local queues
  * @queue_limit: the most bytes that may wait there
  * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
- * @ip_id: the next IPv4 identification
+ * @ip_id: the next IPv4 identification; it may repeat, as the packets are never fragmented
  *
  * A QP's requester and responder may use it at the same time.
  */
@@ -28,7 +32,7 @@ struct sluice_flow {
 	struct socket *socket;
 	u32 queue_limit;
 	unsigned long refused_at;
-	atomic_t ip_id;
+	u16 ip_id;
 };
 
 int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev);
@@ -41,7 +45,7 @@ static inline void sluice_flow_reroute(struct sluice_flow *flow)
 	dst_cache_reset(&flow->route);
 }
 
-u32 sluice_link_send(struct sluice_flow *flow, struct sluice_burst *burst);
+void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst);
 
 /*
  * Hand a burst to the QP that it names, under RCU and with bottom halves off.

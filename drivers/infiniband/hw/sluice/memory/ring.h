@@ -83,13 +83,13 @@ static inline void sluice_ring_set_state(struct sluice_ring *ring, enum sluice_r
 static inline void sluice_ring_ask_kick(struct sluice_ring *ring)
 {
 	/* Pairs with the fence in sluice_ring_wants_kick(), or the provider's. */
-	smp_store_mb(ring->record->kick, 1);
+	smp_store_mb(ring->record->kick, SLUICE_KICK_NOW);
 }
 
 /* Only while somebody is sure to look at the ring again. */
 static inline void sluice_ring_refuse_kick(struct sluice_ring *ring)
 {
-	WRITE_ONCE(ring->record->kick, 0);
+	WRITE_ONCE(ring->record->kick, SLUICE_KICK_NEVER);
 }
 
 static inline bool sluice_ring_wants_kick(const struct sluice_ring *ring)

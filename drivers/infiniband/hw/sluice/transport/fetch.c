@@ -41,13 +41,24 @@ int sluice_sq_peek(struct sluice_sq *sq)
 	return 1;
 }
 
-/* Is the next posted WQE a SEND or WRITE that need not wait? Only a hint: it is unchecked. */
+/*
+ * Is a SEND or WRITE posted that need not wait, with at most a registration before
+ * it? Only a hint: the WQEs are unchecked.
+ */
 bool sluice_sq_transfer_follows(const struct sluice_sq *sq)
 {
-	const struct sluice_send_wqe *wqe = sluice_ring_entry(&sq->ring, sq->fetched);
+	int i, count = min(posted(sq), 2);
 
-	return posted(sq) > 0 && READ_ONCE(wqe->opcode) <= SLUICE_WQE_WRITE_IMM &&
-	       !(READ_ONCE(wqe->flags) & SLUICE_WQE_FENCE);
+	for (i = 0; i < count; i++) {
+		const struct sluice_send_wqe *wqe = sluice_ring_entry(&sq->ring, sq->fetched + i);
+		u8 opcode = READ_ONCE(wqe->opcode);
+
+		if (READ_ONCE(wqe->flags) & SLUICE_WQE_FENCE)
+			return false;
+		if (opcode != SLUICE_WQE_REG_MR)
+			return opcode <= SLUICE_WQE_WRITE_IMM;
+	}
+	return false;
 }
 
 static bool must_wait(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe)

@@ -139,6 +139,7 @@ static void run_deferred(struct work_struct *work)
 {
 	struct sluice_qp *qp = container_of(work, struct sluice_qp, work);
 
+	sluice_batch_end(qp);
 	sluice_responder_resume(qp);
 	sluice_qp_kick(qp, SLUICE_RUN_WORK);
 	if (READ_ONCE(qp->events))
@@ -196,6 +197,7 @@ void sluice_qp_reset(struct sluice_qp *qp)
 
 	/* Nothing starts these in RESET. Each of them can queue the work, so that goes last. */
 	sluice_retry_stop(qp);
+	sluice_batch_reset(qp);
 	hrtimer_cancel(&qp->pause_timer);
 	sluice_cq_forget(qp->sq.cq, qp->qpn, &qp->sq.source);
 	sluice_cq_forget(responder->cq, qp->qpn, &responder->source);
@@ -223,5 +225,6 @@ void sluice_qp_init(struct sluice_qp *qp)
 	init_source(qp, &qp->responder.source);
 	qp->sq.source.ring = &qp->sq.ring;
 	sluice_retry_init(qp);
+	sluice_batch_reset(qp);
 	sluice_ring_ask_kick(&qp->sq.ring);
 }

@@ -5,9 +5,9 @@
  * Lock order, the same for any mix of QPs since the direct link joins them:
  *
  *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock
- *		       -> state_lock, a CQ's lock
+ *		       -> state_lock, a CQ's lock, a waiting room's lock
  *
- * All but a CQ's lock are taken with bottom halves off and IRQs on. A link may be
+ * All but the last two are taken with bottom halves off and IRQs on. A link may be
  * called under responder.lock, to reply, but never under sq.lock.
  *
  * Packets find a QP under RCU and take no reference. They lock one side and look
@@ -19,6 +19,7 @@
 
 #include "link/link.h"
 #include "memory/cursor.h"
+#include "transport/batch.h"
 #include "transport/cq.h"
 #include "transport/rq.h"
 #include "transport/state.h"
@@ -96,6 +97,7 @@ struct sluice_retry {
  * @acked_psn: the oldest PSN that is not acknowledged
  * @next_psn: the next to transmit; a retransmission moves it back
  * @sent_psn: the first that was never transmitted
+ * @asked_psn: the one after the latest that asked for an answer
  * @reads: READs and atomics that have begun and lack their answer
  * @sending_wqe: the WQE of the burst that is with a link
  * @sending: there is such a burst. Its sender owns the transmit side and has
@@ -105,6 +107,7 @@ struct sluice_retry {
  * @signal_all: every WQE completes with a CQE
  * @draining: the QP is in SQD and has work in flight
  * @retry: loss recovery
+ * @batch: posts that are gathering; not under @lock
  * @cq: where sends complete
  * @source: this side, to that CQ
  * @post_lock: orders kernel consumers, which may post from any context
@@ -122,6 +125,7 @@ struct sluice_sq {
 	u32 acked_psn;
 	u32 next_psn;
 	u32 sent_psn;
+	u32 asked_psn;
 	u32 reads;
 	u32 sending_wqe;
 	bool sending;
@@ -130,6 +134,7 @@ struct sluice_sq {
 	bool signal_all;
 	bool draining;
 	struct sluice_retry retry;
+	struct sluice_batch batch;
 	struct sluice_cq *cq;
 	struct sluice_cq_source source;
 	spinlock_t post_lock; /* see above */

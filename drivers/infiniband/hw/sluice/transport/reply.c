@@ -107,6 +107,18 @@ static struct sluice_burst reply_burst(struct sluice_qp *qp, enum sluice_op op, 
 	};
 }
 
+/* Return: how many of the packets were taken; see struct sluice_train. */
+static u32 send(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	u32 psn = burst->psn, packets = burst->packets;
+	struct sluice_train train;
+
+	sluice_train_start(&train, &qp->flow);
+	sluice_link_send(&train, burst);
+	sluice_train_flush(&train);
+	return train.stopped ? train.stop_psn - psn : packets;
+}
+
 void sluice_reply_congested(struct sluice_qp *qp)
 {
 	struct sluice_cursor nothing = sluice_cursor_flat(NULL);
@@ -117,7 +129,7 @@ void sluice_reply_congested(struct sluice_qp *qp)
 		return;
 
 	qp->responder.last_cnp = now;
-	sluice_count_add(qp->dev, SLUICE_CNPS_SENT, sluice_link_send(&qp->flow, &burst));
+	sluice_count_add(qp->dev, SLUICE_CNPS_SENT, send(qp, &burst));
 }
 
 static const char *failure_cause(u8 syndrome)
@@ -145,7 +157,7 @@ static void send_acknowledgment(struct sluice_qp *qp)
 		sluice_receive_deliver(qp);
 	}
 
-	if (!sluice_link_send(&qp->flow, &burst)) {
+	if (!send(qp, &burst)) {
 		sluice_qp_pause(qp, false);
 		return;
 	}
@@ -192,15 +204,13 @@ static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 	burst.msn = reply->msn;
 	burst.operand = reply->original;
 
-	taken = sluice_link_send(&qp->flow, &burst);
+	taken = send(qp, &burst);
+	reply->next += taken;
 	if (payload.faulted) {
-		/* On the wire, the packets before the fault have gone out. */
-		reply->next += taken < packets ? taken : 0;
 		abandon(qp, reply);
 		return length;
 	}
 
-	reply->next += taken;
 	qp->responder.unsent_replies -= !is_unsent(reply);
 	if (taken == packets)
 		return length;

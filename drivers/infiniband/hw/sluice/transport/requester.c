@@ -8,7 +8,7 @@
 #include "transport/vector.h"
 
 /* Work is measured in payload bytes, and a burst's headers count as this many. */
-#define BURST_COST	SZ_4K
+#define BURST_COST	SZ_1K
 
 /* How much each kind of runner does before it leaves the rest to the workqueue. */
 static const u32 budgets[] = {
@@ -30,9 +30,14 @@ void sluice_requester_seek(struct sluice_sq *sq, u32 psn)
 	}
 }
 
+/* If the window has shrunk over packets that asked for no ACK, one more may go and ask. */
 static u32 window_room(const struct sluice_sq *sq)
 {
-	return sq->retry.window - min(sq->retry.window, sq->next_psn - sq->acked_psn);
+	u32 in_flight = sq->next_psn - sq->acked_psn;
+
+	if (in_flight < sq->retry.window)
+		return sq->retry.window - in_flight;
+	return !sluice_psn_before(sq->acked_psn, sq->asked_psn);
 }
 
 /* Is there a WQE to go on with? If not, whatever is in the way will run the QP again. */
@@ -115,34 +120,88 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 }
 
 /*
- * An unsignalled message can share the ACK of one that goes out right behind it.
- * If that one fails to, a retransmission asks, so this needs retries to be allowed.
- * However far the window shrinks, there is a packet within it that has asked.
+ * A message can share the ACK of one that goes out right behind it, up to a quarter
+ * of the window. If that one fails to go, a retransmission asks, so this needs
+ * retries to be allowed.
  */
-static bool wants_ack(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
-		      const struct sluice_burst *burst)
+static bool wants_ack(const struct sluice_qp *qp, const struct sluice_burst *burst)
 {
 	const struct sluice_sq *sq = &qp->sq;
 
-	return !(burst->flags & SLUICE_BURST_LAST) || sq->signal_all ||
-	       (wqe->flags & SLUICE_WQE_SIGNALED) || sq->next_psn != sq->sent_psn ||
-	       sq->next_psn % SLUICE_SMALLEST_WINDOW + burst->packets >= SLUICE_SMALLEST_WINDOW ||
+	return !(burst->flags & SLUICE_BURST_LAST) || sluice_op_wants_data(burst->op) ||
+	       sq->next_psn != sq->sent_psn ||
+	       sq->next_psn + burst->packets - sq->asked_psn >= sq->retry.window / 4 ||
 	       !qp->attr.timeout || !qp->attr.retry_cnt || burst->packets >= window_room(sq) ||
 	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
 }
 
-/* The link took only the packets before @psn. */
-static void take_back(struct sluice_sq *sq, u32 psn, u32 sent_before)
+/* The link took only the packets before @psn. Those before @sent went out at some time. */
+static void take_back(struct sluice_sq *sq, u32 psn, u32 sent)
 {
 	if (sluice_psn_before(psn, sq->acked_psn))
 		psn = sq->acked_psn;
 	if (sluice_psn_before(psn, sq->next_psn))
 		sluice_requester_seek(sq, psn);
-	sq->sent_psn = sluice_psn_before(psn, sent_before) ? sent_before : psn;
+	if (sluice_psn_before(psn, sq->asked_psn))
+		sq->asked_psn = sq->acked_psn;
+	sq->sent_psn = sluice_psn_before(psn, sent) ? sent : psn;
+}
+
+/* Call the link without the lock: with @burst if there is one, then to @flush. */
+static void call_link(struct sluice_sq *sq, struct sluice_train *train, struct sluice_burst *burst,
+		      bool flush)
+{
+	WRITE_ONCE(sq->sending, true);
+	spin_unlock(&sq->lock);
+	if (burst)
+		sluice_link_send(train, burst);
+	if (flush)
+		sluice_train_flush(train);
+	spin_lock(&sq->lock);
+	WRITE_ONCE(sq->sending, false);
+}
+
+/* Send what waits in @train, all of which is new. Returns false if some found no room. */
+static bool flush_train(struct sluice_qp *qp, struct sluice_train *train)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	/* The packets are copies, so only a WQE that is yet to come is held up. */
+	sq->sending_wqe = sq->fetched;
+	call_link(sq, train, NULL, true);
+	if (train->stopped) {
+		take_back(sq, train->stop_psn, train->stop_psn);
+		sluice_qp_pause(qp, false);
+	}
+	sluice_completer_retire(qp);
+	return !train->stopped;
+}
+
+/* The link has had @packets from @psn on; those before @sent had gone out before. */
+static void account(struct sluice_qp *qp, const struct sluice_train *train, u32 psn, u32 packets,
+		    u32 sent)
+{
+	struct sluice_sq *sq = &qp->sq;
+	bool first_time = psn == sent;
+
+	if (train->stopped) {
+		packets = max_t(s32, train->stop_psn - psn, 0);
+		take_back(sq, train->stop_psn, first_time ? train->stop_psn : sent);
+	}
+	if (train->full)
+		sluice_qp_pause(qp, packets);
+	if (!first_time) {
+		sluice_count_add(qp->dev, SLUICE_RETRANSMITS, min(packets, sent - psn));
+		trace_sluice_retransmit(qp, psn, min(packets, sent - psn));
+	}
+
+	sluice_completer_sent(qp);
+	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || train->full))
+		sluice_retry_sent(qp, psn, first_time);
 }
 
 /* Send one burst, without the lock for a while. Returns its cost, or 0 to stop. */
-static u32 transmit(struct sluice_qp *qp)
+static u32 transmit(struct sluice_qp *qp, struct sluice_train *train)
 {
 	struct sluice_sq *sq = &qp->sq;
 	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->next);
@@ -159,9 +218,9 @@ static u32 transmit(struct sluice_qp *qp)
 		.psn = sq->next_psn,
 		.mtu = qp->attr.mtu,
 	};
-	u32 psn = sq->next_psn, sent_before = sq->sent_psn;
-	u32 psns, packets, taken;
+	u32 psn = sq->next_psn, sent = sq->sent_psn;
 	struct sluice_path path;
+	u32 psns, packets, cost;
 
 	/* Local work was done when it was fetched. */
 	if (!send->psns) {
@@ -175,8 +234,11 @@ static u32 transmit(struct sluice_qp *qp)
 	}
 	psns = describe(qp, wqe, send, &burst);
 	packets = burst.packets;
-	if (qp->service == SLUICE_RC && wants_ack(qp, wqe, &burst))
+	cost = BURST_COST + min(send->length, psns * qp->attr.mtu);
+	if (qp->service == SLUICE_RC && wants_ack(qp, &burst)) {
 		burst.flags |= SLUICE_BURST_ACK_REQ;
+		sq->asked_psn = psn + psns;
+	}
 
 	/* The answer may come before the link returns, so all must be in place for it. */
 	sq->sending_wqe = sq->next;
@@ -186,33 +248,18 @@ static u32 transmit(struct sluice_qp *qp)
 	if (sluice_psn_before(sq->sent_psn, sq->next_psn))
 		sq->sent_psn = sq->next_psn;
 
-	WRITE_ONCE(sq->sending, true);
-	spin_unlock(&sq->lock);
-	taken = sluice_link_send(&qp->flow, &burst);
-	spin_lock(&sq->lock);
-	WRITE_ONCE(sq->sending, false);
+	/* Packets may wait for company only if they can be taken back: RC's, when new. */
+	call_link(sq, train, &burst, qp->service != SLUICE_RC || psn != sent ||
+		  sq->fetched == READ_ONCE(sq->ring.record->producer));
 
-	if (payload.faulted) {
-		/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
-		if (sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
-			send->status = IB_WC_LOC_PROT_ERR;
-		/* On the wire, the packets before the fault have gone out. */
-		take_back(sq, psn + (taken < packets ? taken : 0), sent_before);
-	} else if (taken < packets) {
-		take_back(sq, psn + taken, sent_before);
-		sluice_qp_pause(qp, taken);
-	}
-	if (sluice_psn_before(psn, sent_before)) {
-		sluice_count_add(qp->dev, SLUICE_RETRANSMITS, min(taken, sent_before - psn));
-		trace_sluice_retransmit(qp, psn, min(taken, sent_before - psn));
-	}
-
-	sluice_completer_sent(qp);
-	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || taken < packets))
-		sluice_retry_sent(qp, psn, !sluice_psn_before(psn, sent_before));
-	if (taken < packets && !payload.faulted)
+	/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
+	if (payload.faulted && sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
+		send->status = IB_WC_LOC_PROT_ERR;
+	account(qp, train, psn, packets, sent);
+	if (train->full)
 		return 0;
-	return BURST_COST + min(send->length, psns * qp->attr.mtu);
+	train->stopped = false;
+	return cost;
 }
 
 /**
@@ -227,32 +274,39 @@ void sluice_requester_run(struct sluice_qp *qp, enum sluice_runner runner)
 {
 	struct sluice_sq *sq = &qp->sq;
 	u32 spent = 0, stretch = 0;
+	struct sluice_train train;
 
+	sluice_train_start(&train, &qp->flow);
 	spin_lock_bh(&sq->lock);
 	/* The CQ may have room again. */
 	sluice_completer_retire(qp);
-	while (ready(qp)) {
+	for (;;) {
+		bool more = ready(qp), tired = spent >= budgets[runner] || sq->yield;
 		u32 cost;
 
-		if (spent >= budgets[runner] || sq->yield) {
+		if (train.waiting && (!more || tired || stretch >= SLUICE_BURST_BYTES ||
+				      sq->next_psn != sq->sent_psn)) {
+			if (!flush_train(qp, &train))
+				break;
+		} else if (!more) {
+			break;
+		} else if (tired) {
 			sq->yield = false;
 			sluice_defer(&qp->work);
 			break;
-		}
-		if (stretch >= SLUICE_BURST_BYTES) {
+		} else if (stretch >= SLUICE_BURST_BYTES) {
 			spin_unlock_bh(&sq->lock);
 			if (runner != SLUICE_RUN_ATOMIC)
 				cond_resched();
 			spin_lock_bh(&sq->lock);
 			stretch = 0;
-			continue;
+		} else {
+			cost = transmit(qp, &train);
+			if (!cost)
+				break;
+			spent += cost;
+			stretch += cost;
 		}
-
-		cost = transmit(qp);
-		if (!cost)
-			break;
-		spent += cost;
-		stretch += cost;
 	}
 
 	/* A flush that met our burst has left its job to us. */
@@ -269,6 +323,7 @@ void sluice_requester_start(struct sluice_qp *qp, u32 psn)
 	sq->acked_psn = psn;
 	sq->next_psn = psn;
 	sq->sent_psn = psn;
+	sq->asked_psn = psn;
 	sq->reads = 0;
 	sluice_retry_start(qp);
 }

@@ -13,6 +13,7 @@
 enum {
 	/* In PSNs. */
 	LARGEST_WINDOW = 256,
+	SMALLEST_WINDOW = 16,
 	PROBE_WINDOW = 4,
 
 	RNR_RETRY_FOR_EVER = 7,
@@ -114,7 +115,7 @@ void sluice_retry_congested(struct sluice_qp *qp)
 		return;
 
 	retry->calm_psn = sq->sent_psn;
-	retry->threshold = max_t(u32, retry->window / 2, SLUICE_SMALLEST_WINDOW);
+	retry->threshold = max_t(u32, retry->window / 2, SMALLEST_WINDOW);
 	retry->window = min(retry->window, retry->threshold);
 	retry->growth = 0;
 }

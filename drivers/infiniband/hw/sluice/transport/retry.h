@@ -6,9 +6,6 @@
 #include "transport/psn.h"
 #include "transport/qp.h"
 
-/* Congestion cuts the window to no fewer PSNs than this. */
-#define SLUICE_SMALLEST_WINDOW	16
-
 void sluice_retry_init(struct sluice_qp *qp);
 void sluice_retry_stop(struct sluice_qp *qp);
 

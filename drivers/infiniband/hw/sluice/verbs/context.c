@@ -51,8 +51,7 @@ static void sluice_release_ucontext(struct ib_ucontext *context)
 
 static int UVERBS_HANDLER(SLUICE_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
 {
-	sluice_qp_kick(to_sluice_qp(uverbs_attr_get_obj(attrs, SLUICE_ATTR_KICK_HANDLE)),
-		       SLUICE_RUN_PROGRAM);
+	sluice_batch_kick(to_sluice_qp(uverbs_attr_get_obj(attrs, SLUICE_ATTR_KICK_HANDLE)));
 	return 0;
 }
 

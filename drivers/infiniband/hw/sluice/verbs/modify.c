@@ -157,6 +157,7 @@ static int sluice_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 	}
 
 	guard(mutex)(&handle->modify_lock);
+	sluice_batch_hurry(qp);
 	to = apply(qp, attr, mask, &path, &replies);
 	if (to < 0)
 		return to;

@@ -125,11 +125,8 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 }
 
 /* The caller may hold any lock, so it never sleeps here, and with IRQs off it copies nothing. */
-static void kick(struct sluice_qp *qp, const struct sluice_ring *ring)
+static void kick(struct sluice_qp *qp)
 {
-	if (!sluice_ring_wants_kick(ring))
-		return;
-
 	if (irqs_disabled() || in_hardirq())
 		sluice_defer(&qp->work);
 	else
@@ -162,7 +159,8 @@ static int sluice_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	sluice_ring_set_producer(ring, producer);
 	spin_unlock_irqrestore(&qp->sq.post_lock, flags);
 
-	kick(qp, ring);
+	if (sluice_ring_wants_kick(ring) && !sluice_batch_gathers(qp))
+		kick(qp);
 	return err;
 }
 
@@ -205,7 +203,8 @@ static int sluice_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	}
 
 	err = post_receives(&qp->responder.rq, wr, bad_wr);
-	kick(qp, &qp->responder.rq.ring);
+	if (sluice_ring_wants_kick(&qp->responder.rq.ring))
+		kick(qp);
 	return err;
 }
 

@@ -171,6 +171,7 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct sluice_qp *qp = to_sluice_qp(ibqp);
 
+	sluice_batch_hurry(qp);
 	/* The number is given up last: purging a CQ goes by it. */
 	sluice_qp_reset(qp);
 	sluice_qp_unpublish(qp);

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <net/ipv6_stubs.h>
+#include <net/route.h>
+
+#include "link/route.h"
+
+static struct dst_entry *route_ipv4(const struct sluice_carrier *carrier, int ifindex)
+{
+	const struct sluice_path *path = carrier->path;
+	struct flowi4 key;
+	struct rtable *rt;
+
+	flowi4_init_output(&key, ifindex, 0, RT_TOS(path->traffic_class), RT_SCOPE_UNIVERSE,
+			   IPPROTO_UDP, 0, path->dgid.s6_addr32[3], path->sgid.s6_addr32[3],
+			   carrier->port, carrier->source_port, GLOBAL_ROOT_UID);
+	rt = ip_route_output_key(dev_net(carrier->ndev), &key);
+	if (IS_ERR(rt))
+		return NULL;
+	if (carrier->cache)
+		dst_cache_set_ip4(carrier->cache, &rt->dst, key.saddr);
+	return &rt->dst;
+}
+
+static struct dst_entry *route_ipv6(const struct sluice_carrier *carrier, int ifindex)
+{
+	const struct sluice_path *path = carrier->path;
+	struct flowi6 key = {
+		.flowi6_oif = ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.daddr = path->dgid,
+		.saddr = path->sgid,
+		.flowlabel = ip6_make_flowinfo(path->traffic_class, cpu_to_be32(path->flow_label)),
+		.fl6_sport = carrier->source_port,
+		.fl6_dport = carrier->port,
+	};
+	struct dst_entry *dst;
+
+	dst = ipv6_stub->ipv6_dst_lookup_flow(dev_net(carrier->ndev), NULL, &key, NULL);
+	if (IS_ERR(dst))
+		return NULL;
+	if (carrier->cache)
+		dst_cache_set_ip6(carrier->cache, dst, &key.saddr);
+	return dst;
+}
+
+/*
+ * A packet leaves by the interface of its source address, as it would leave a
+ * real port. One for this host takes the loopback, whichever interface has the
+ * destination. Bottom halves must be off.
+ *
+ * Return: the route, which the caller must release, or NULL.
+ */
+struct dst_entry *sluice_route(const struct sluice_carrier *carrier)
+{
+	struct dst_entry *dst = carrier->cache ? dst_cache_get(carrier->cache) : NULL;
+	bool ipv4 = sluice_path_is_ipv4(carrier->path);
+	int ifindex = carrier->ndev->ifindex;
+
+	if (dst)
+		return dst;
+
+	if (carrier->local && (ipv4 || !(ipv6_addr_type(&carrier->path->dgid) & IPV6_ADDR_LINKLOCAL)))
+		ifindex = 0;
+	return ipv4 ? route_ipv4(carrier, ifindex) : route_ipv6(carrier, ifindex);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The IP route of a flow's UDP datagrams. */
+#ifndef SLUICE_LINK_ROUTE_H
+#define SLUICE_LINK_ROUTE_H
+
+#include <net/dst_cache.h>
+
+#include "link/path.h"
+
+/**
+ * struct sluice_carrier - the UDP datagrams that a burst travels in
+ * @path: their IP addresses
+ * @ndev: the interface that has the source address
+ * @cache: keeps the route, if the addresses stay the same from burst to burst
+ * @source_port: the UDP source
+ * @port: the UDP destination
+ * @local: the destination is in the same namespace
+ */
+struct sluice_carrier {
+	const struct sluice_path *path;
+	const struct net_device *ndev;
+	struct dst_cache *cache;
+	__be16 source_port;
+	__be16 port;
+	bool local;
+};
+
+struct dst_entry *sluice_route(const struct sluice_carrier *carrier);
+
+#endif

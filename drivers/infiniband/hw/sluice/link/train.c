@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Each packet of an aggregate already carries the ICRC for the headers that GSO will give it. */
+#include <linux/unaligned.h>
+#include <net/inet_ecn.h>
+#include <net/ip6_checksum.h>
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "link/buffer.h"
+#include "link/link.h"
+#include "memory/cursor.h"
+
+enum {
+	/* With its headers an aggregate stays below 64 KiB. */
+	AGGREGATE_BYTES = 65000,
+	AGGREGATE_PACKETS = 64,
+	LONGEST_REFUSAL_MS = 100,
+};
+
+static bool is_ipv4(const struct sluice_aggregate *aggregate)
+{
+	return aggregate->ip.v4.version == IPVERSION;
+}
+
+static u32 ip_header_size(const struct sluice_aggregate *aggregate)
+{
+	return is_ipv4(aggregate) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
+static void set_headers(struct sluice_train *train, const struct sluice_carrier *carrier,
+			const struct sluice_burst *burst)
+{
+	struct sluice_aggregate *aggregate = &train->aggregate;
+	struct sluice_path path = *carrier->path;
+	union rdma_network_hdr header;
+
+	/* Only RC slows down when it is told of congestion. */
+	path.traffic_class &= ~INET_ECN_MASK;
+	if (burst->service == SLUICE_RC)
+		path.traffic_class |= INET_ECN_ECT_0;
+
+	sluice_path_ip_header(&path, &header, 0);
+	if (sluice_path_is_ipv4(&path)) {
+		aggregate->ip.v4 = header.roce4grh;
+		aggregate->ip.v4.id = cpu_to_be16(READ_ONCE(train->flow->ip_id));
+	} else {
+		memcpy(&aggregate->ip.v6, &header, sizeof(aggregate->ip.v6));
+	}
+	aggregate->udp = (struct udphdr){ .source = carrier->source_port, .dest = carrier->port };
+	sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
+}
+
+/*
+ * Begin an aggregate with packet @index of @burst, which has @size bytes.
+ *
+ * Return: false if the rest of the burst is lost, or the train has stopped.
+ */
+static bool begin(struct sluice_train *train, const struct sluice_carrier *carrier,
+		  const struct sluice_burst *burst, u32 index, u32 size)
+{
+	struct sluice_aggregate *aggregate = &train->aggregate;
+	struct sluice_flow *flow = train->flow;
+	u32 limit = READ_ONCE(flow->queue_limit);
+	u32 queued = sluice_flow_queued(flow);
+	u32 most = size;
+
+	/* A reply without data is small, and lets the peer's queues drain. */
+	if (queued >= limit && (burst->length || !sluice_op_is_reply(burst->op))) {
+		sluice_train_stop(train, burst->psn + index, true);
+		return false;
+	}
+
+	set_headers(train, carrier, burst);
+	aggregate->dst = sluice_route(carrier);
+	if (!aggregate->dst ||
+	    ip_header_size(aggregate) + sizeof(struct udphdr) + size > dst_mtu(aggregate->dst)) {
+		sluice_count_add(flow->dev, SLUICE_TX_DROPS, burst->packets - index);
+		dst_release(aggregate->dst);
+		return false;
+	}
+
+	/* A shaper may split an aggregate, drop part of it, and report success. */
+	if (READ_ONCE(flow->dev->settings.gso) && limit >= SLUICE_QUEUE_LIMIT)
+		most = max(size, min3(limit - queued, (u32)AGGREGATE_BYTES, AGGREGATE_PACKETS * size));
+
+	aggregate->data = sluice_buffer_get(min(most, (burst->packets - index) * size),
+					    &aggregate->room);
+	aggregate->room = min(aggregate->room, most);
+	aggregate->net = dev_net(carrier->ndev);
+	aggregate->psn = burst->psn + index;
+	aggregate->segment = size;
+	aggregate->bytes = 0;
+	return true;
+}
+
+static void push_headers(struct sk_buff *skb, const struct sluice_aggregate *aggregate, u32 packets)
+{
+	u32 length = sizeof(struct udphdr) + aggregate->bytes;
+	struct ipv6hdr *ip6;
+	struct udphdr *udp;
+	struct iphdr *ip;
+
+	udp = skb_push(skb, sizeof(*udp));
+	skb_reset_transport_header(skb);
+	*udp = aggregate->udp;
+	udp->len = cpu_to_be16(length);
+
+	skb_push(skb, ip_header_size(aggregate));
+	skb_reset_network_header(skb);
+	ip = ip_hdr(skb);
+	ip6 = ipv6_hdr(skb);
+	/* On the way out, the stack fills in the length and the checksum. */
+	if (is_ipv4(aggregate)) {
+		*ip = aggregate->ip.v4;
+		skb->protocol = cpu_to_be16(ETH_P_IP);
+		skb->priority = rt_tos2priority(ip->tos);
+	} else {
+		*ip6 = aggregate->ip.v6;
+		skb->protocol = cpu_to_be16(ETH_P_IPV6);
+		skb->priority = rt_tos2priority(ipv6_get_dsfield(ip6));
+	}
+	if (packets == 1)
+		return;
+
+	/* Segmentation always writes a UDP checksum, which the ICRC does not cover. */
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+	skb_shinfo(skb)->gso_size = aggregate->segment;
+	skb_shinfo(skb)->gso_segs = packets;
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb_transport_header(skb) - skb->head;
+	skb->csum_offset = offsetof(struct udphdr, check);
+	udp->check = is_ipv4(aggregate) ? ~udp_v4_check(length, ip->saddr, ip->daddr, 0) :
+					  ~udp_v6_check(length, &ip6->saddr, &ip6->daddr, 0);
+}
+
+/* Takes the aggregate's route. Returns false if memory or a local queue had no room. */
+static bool transmit(struct sluice_flow *flow, const struct sluice_aggregate *aggregate,
+		     u32 packets)
+{
+	u32 headroom = LL_RESERVED_SPACE(aggregate->dst->dev) + sizeof(aggregate->ip) +
+		       sizeof(aggregate->udp);
+	struct sk_buff *skb = sluice_buffer_wrap(aggregate->data, aggregate->bytes, headroom);
+	int result;
+
+	if (!skb) {
+		dst_release(aggregate->dst);
+		return false;
+	}
+
+	push_headers(skb, aggregate, packets);
+	skb_dst_set(skb, aggregate->dst);
+	skb_set_owner_w(skb, flow->socket->sk);
+
+	guard(rcu)();
+	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, NULL, skb) :
+				      ip6_local_out(aggregate->net, NULL, skb);
+	return result != NET_XMIT_DROP && result != -ENOBUFS;
+}
+
+/*
+ * A queue that others have filled soon has room again. One that goes on refusing
+ * a flow with nothing in it may be a filter, which must not stall the QP for ever.
+ */
+static bool is_shut_out(struct sluice_flow *flow)
+{
+	unsigned long since = READ_ONCE(flow->refused_at);
+
+	if (!since)
+		WRITE_ONCE(flow->refused_at, jiffies ?: 1);
+	return since && time_after(jiffies, since + msecs_to_jiffies(LONGEST_REFUSAL_MS));
+}
+
+void __sluice_train_flush(struct sluice_train *train)
+{
+	const struct sluice_aggregate *aggregate = &train->aggregate;
+	struct sluice_flow *flow = train->flow;
+	u32 limit = READ_ONCE(flow->queue_limit);
+	u32 queued = sluice_flow_queued(flow);
+	u32 packets = train->waiting;
+
+	train->waiting = 0;
+	WRITE_ONCE(flow->ip_id, READ_ONCE(flow->ip_id) + packets);
+	if (transmit(flow, aggregate, packets)) {
+		sluice_count_add(flow->dev, SLUICE_WIRE_TX_PACKETS, packets);
+		sluice_count_add(flow->dev, SLUICE_WIRE_TX_BYTES, aggregate->bytes);
+		WRITE_ONCE(flow->refused_at, 0);
+		if (limit < SLUICE_QUEUE_LIMIT)
+			WRITE_ONCE(flow->queue_limit, limit + aggregate->bytes / 64 + 1);
+	} else if (!queued && packets == 1 && is_shut_out(flow)) {
+		sluice_count(flow->dev, SLUICE_TX_DROPS);
+	} else {
+		/* Now the queue's size is known: stay below it. */
+		WRITE_ONCE(flow->queue_limit, max(queued * 3 / 4, aggregate->bytes / 2));
+		sluice_train_stop(train, aggregate->psn, true);
+	}
+}
+
+static bool fits(const struct sluice_train *train, u32 size)
+{
+	const struct sluice_aggregate *aggregate = &train->aggregate;
+
+	return aggregate->bytes == train->waiting * aggregate->segment &&
+	       size <= aggregate->segment && aggregate->bytes + size <= aggregate->room;
+}
+
+/* The payload's key has failed. The packets before that still go out. */
+static void abandon(struct sluice_train *train, u32 psn)
+{
+	if (train->waiting)
+		__sluice_train_flush(train);
+	else
+		dst_release(train->aggregate.dst);
+	if (!train->stopped)
+		sluice_train_stop(train, psn, false);
+}
+
+/* Write @burst behind the packets that wait, which must have the same carrier. */
+void sluice_train_add(struct sluice_train *train, const struct sluice_carrier *carrier,
+		      const struct sluice_burst *burst)
+{
+	struct sluice_aggregate *aggregate = &train->aggregate;
+	u32 i;
+
+	for (i = 0; i < burst->packets; i++) {
+		struct sluice_packet packet = sluice_packet_shape(burst, i);
+		void *at;
+
+		if (train->waiting && !fits(train, packet.size))
+			__sluice_train_flush(train);
+		if (train->stopped ||
+		    (!train->waiting && !begin(train, carrier, burst, i, packet.size)))
+			return;
+
+		at = aggregate->data + aggregate->bytes;
+		sluice_packet_write(at, &packet, burst, i);
+		if (sluice_cursor_read(burst->payload, at + packet.header, packet.payload)) {
+			abandon(train, burst->psn + i);
+			return;
+		}
+		put_unaligned(sluice_icrc_next(&aggregate->icrc, at, packet.size),
+			      (__le32 *)(at + packet.size - SLUICE_ICRC_SIZE));
+		aggregate->bytes += packet.size;
+		train->waiting++;
+	}
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A train is a run of one flow's packets, which leave in as few skbs as UDP
+ * segmentation allows. It lives on its sender's stack, and bottom halves stay off
+ * from its first packet until sluice_train_flush().
+ */
+#ifndef SLUICE_LINK_TRAIN_H
+#define SLUICE_LINK_TRAIN_H
+
+#include "link/icrc.h"
+#include "link/route.h"
+
+struct sluice_flow;
+
+/**
+ * struct sluice_aggregate - packets for one skb, of one size but for a shorter last one
+ * @net: their namespace
+ * @dst: their route
+ * @data: their bytes
+ * @psn: of the first
+ * @segment: the size of the first
+ * @bytes: the size of all
+ * @room: the most that @bytes may become
+ * @ip: the first one's IP header, without its length; IPv4 takes the last 20 bytes
+ * @udp: likewise
+ * @icrc: those two, ready for the next packet
+ */
+struct sluice_aggregate {
+	struct net *net;
+	struct dst_entry *dst;
+	void *data;
+	u32 psn;
+	u32 segment;
+	u32 bytes;
+	u32 room;
+	union {
+		struct iphdr v4;
+		struct ipv6hdr v6;
+	} ip;
+	struct udphdr udp;
+	struct sluice_icrc icrc;
+};
+
+/**
+ * struct sluice_train - a sender's packets, and how far they got
+ * @flow: the sender
+ * @waiting: how many packets are in @aggregate, which is not valid without any
+ * @stopped: packets from @stop_psn on were not taken, and no more will be. A lost
+ *           packet counts as taken.
+ * @full: that was for lack of room, so they should be offered again after a while
+ * @stop_psn: see @stopped
+ * @aggregate: what has yet to leave
+ */
+struct sluice_train {
+	struct sluice_flow *flow;
+	u32 waiting;
+	bool stopped;
+	bool full;
+	u32 stop_psn;
+	struct sluice_aggregate aggregate;
+};
+
+static inline void sluice_train_start(struct sluice_train *train, struct sluice_flow *flow)
+{
+	train->flow = flow;
+	train->waiting = 0;
+	train->stopped = false;
+	train->full = false;
+}
+
+static inline void sluice_train_stop(struct sluice_train *train, u32 psn, bool full)
+{
+	train->stopped = true;
+	train->full = full;
+	train->stop_psn = psn;
+}
+
+void sluice_train_add(struct sluice_train *train, const struct sluice_carrier *carrier,
+		      const struct sluice_burst *burst);
+void __sluice_train_flush(struct sluice_train *train);
+
+static inline void sluice_train_flush(struct sluice_train *train)
+{
+	if (train->waiting)
+		__sluice_train_flush(train);
+}
+
+#endif

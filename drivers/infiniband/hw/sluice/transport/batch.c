@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Work that is done as soon as it is posted never queues up, so each message pays
+ * for a system call, an skb, an ACK and its wake-ups by itself. Hardware is slower
+ * to start, and its users get batches for nothing.
+ *
+ * So a busy RC QP now and then lets its posts wait, until the poster turns to
+ * waiting itself. A program shows that by polling an empty CQ, and its provider
+ * then kicks. A kernel consumer gives up its CPU, which lets a thread run that
+ * never preempts. A timer covers all other cases. A QP that gathers too little
+ * tries less and less often, which leaves a request-and-answer pattern alone.
+ */
+#include <linux/smpboot.h>
+#include <uapi/linux/sched/types.h>
+
+#include "transport/qp.h"
+#include "transport/vector.h"
+
+enum {
+	LONGEST_WAIT_US = 200,
+	/* More would keep a consumer on another CPU idle for longer, and save little. */
+	MOST_POSTS = 16,
+	/* The posts that make a wait worth its while, and one that ran its full time. */
+	WORTH_A_WAIT = 2,
+	WORTH_A_TIMEOUT = 3,
+	FIRST_SKIP = 32,
+	LONGEST_SKIP = 1023,
+};
+
+/**
+ * struct sluice_waiting_room - the QPs whose posts are gathering on one CPU
+ * @lock: protects @qps. A leaf, taken with IRQs off.
+ * @qps: their batches
+ * @timer: runs from the arrival of the first
+ */
+struct sluice_waiting_room {
+	spinlock_t lock; /* see above */
+	struct list_head qps;
+	struct hrtimer timer;
+};
+
+static DEFINE_PER_CPU(struct sluice_waiting_room, rooms);
+static DEFINE_PER_CPU(struct task_struct *, threads);
+
+static bool should_try(struct sluice_qp *qp)
+{
+	struct sluice_batch *batch = &qp->sq.batch;
+	u16 skip = READ_ONCE(batch->skip);
+
+	if (skip) {
+		WRITE_ONCE(batch->skip, skip - 1);
+		return false;
+	}
+	return qp->service == SLUICE_RC && sluice_qp_may(qp, SLUICE_FETCH) &&
+	       READ_ONCE(qp->dev->settings.batch);
+}
+
+/* Another CPU may be quicker. Either way the QP will be run. */
+static void enter(struct sluice_batch *batch)
+{
+	struct sluice_waiting_room *room = raw_cpu_ptr(&rooms);
+
+	guard(spinlock_irqsave)(&room->lock);
+	if (cmpxchg(&batch->room, NULL, room))
+		return;
+
+	batch->timed_out = false;
+	if (list_empty(&room->qps))
+		hrtimer_start(&room->timer, LONGEST_WAIT_US * NSEC_PER_USEC,
+			      HRTIMER_MODE_REL_PINNED);
+	list_add_tail(&batch->node, &room->qps);
+}
+
+static void judge(struct sluice_sq *sq)
+{
+	struct sluice_batch *batch = &sq->batch;
+	u32 posts = sq->ring.mapping ? READ_ONCE(sq->ring.record->producer) - batch->start :
+				       READ_ONCE(batch->posts);
+	bool paid = posts >= (batch->timed_out ? WORTH_A_TIMEOUT : WORTH_A_WAIT);
+
+	WRITE_ONCE(batch->skip, paid ? 0 : batch->backoff);
+	batch->backoff = paid ? 0 : min(2 * batch->backoff + 1, LONGEST_SKIP);
+	WRITE_ONCE(batch->posts, 0);
+}
+
+/*
+ * End the batch, if there is one. The caller then runs the QP, whose last look at
+ * the ring follows a full barrier, and so finds every post that has seen the batch.
+ */
+void sluice_batch_end(struct sluice_qp *qp)
+{
+	struct sluice_batch *batch = &qp->sq.batch;
+	struct sluice_waiting_room *room = READ_ONCE(batch->room);
+
+	if (!room)
+		return;
+
+	guard(spinlock_irqsave)(&room->lock);
+	if (READ_ONCE(batch->room) != room)
+		return;
+
+	judge(&qp->sq);
+	list_del_init(&batch->node);
+	/* Pairs with the cmpxchg() in enter(), after which another room uses the batch. */
+	smp_store_release(&batch->room, NULL);
+	if (list_empty(&room->qps))
+		hrtimer_try_to_cancel(&room->timer);
+}
+
+/* The QP's owner is about to change it, and may count on what it posted having begun. */
+void sluice_batch_hurry(struct sluice_qp *qp)
+{
+	if (!READ_ONCE(qp->sq.batch.room))
+		return;
+
+	sluice_batch_end(qp);
+	sluice_qp_kick(qp, SLUICE_RUN_WORK);
+}
+
+/* The QP is new or in RESET. On return no room will queue its work. */
+void sluice_batch_reset(struct sluice_qp *qp)
+{
+	sluice_batch_end(qp);
+	WRITE_ONCE(qp->sq.batch.skip, FIRST_SKIP);
+}
+
+/**
+ * sluice_batch_gathers() - offer a kernel consumer's post to a batch
+ * @qp: the QP, whose ring has asked for a kick
+ *
+ * Return: true if the QP will be run later, or false if the caller must run it.
+ */
+bool sluice_batch_gathers(struct sluice_qp *qp)
+{
+	struct sluice_batch *batch = &qp->sq.batch;
+	u32 posts;
+
+	if (!READ_ONCE(batch->room)) {
+		/* A consumer that polls for itself would never give up its CPU. */
+		if (qp->sq.cq->ibcq.poll_ctx == IB_POLL_DIRECT || !should_try(qp))
+			return false;
+		enter(batch);
+		wake_up_process(raw_cpu_read(threads));
+	}
+	posts = READ_ONCE(batch->posts) + 1;
+	WRITE_ONCE(batch->posts, posts);
+	return posts % MOST_POSTS && sluice_qp_may(qp, SLUICE_FETCH);
+}
+
+/* A program's kick: run the QP, and perhaps let the provider put off its next. */
+void sluice_batch_kick(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	sluice_batch_end(qp);
+	sluice_qp_kick(qp, SLUICE_RUN_PROGRAM);
+	if (!should_try(qp))
+		return;
+
+	/* The run that follows the wait takes the lock, and asks for prompt kicks again. */
+	guard(spinlock_bh)(&sq->lock);
+	if (sluice_qp_may(qp, SLUICE_FETCH) && READ_ONCE(sq->ring.record->kick)) {
+		sq->batch.start = sq->fetched;
+		enter(&sq->batch);
+		WRITE_ONCE(sq->ring.record->kick, SLUICE_KICK_BEFORE_WAITING);
+	}
+}
+
+static void release_all(struct sluice_waiting_room *room, bool timed_out)
+{
+	struct sluice_qp *qp, *next;
+
+	guard(spinlock_irqsave)(&room->lock);
+	list_for_each_entry_safe(qp, next, &room->qps, sq.batch.node) {
+		list_del_init(&qp->sq.batch.node);
+		qp->sq.batch.timed_out = timed_out;
+		sluice_defer(&qp->work);
+	}
+}
+
+static enum hrtimer_restart waited_enough(struct hrtimer *timer)
+{
+	release_all(container_of(timer, struct sluice_waiting_room, timer), true);
+	return HRTIMER_NORESTART;
+}
+
+/* A batch task does not preempt when it wakes, but gets its turn as others do. */
+static void set_up_thread(unsigned int cpu)
+{
+	const struct sched_attr attr = { .sched_policy = SCHED_BATCH };
+
+	sched_setattr_nocheck(current, &attr);
+}
+
+static int is_occupied(unsigned int cpu)
+{
+	return !list_empty(&per_cpu(rooms, cpu).qps);
+}
+
+static void cpu_is_free(unsigned int cpu)
+{
+	release_all(&per_cpu(rooms, cpu), false);
+}
+
+static struct smp_hotplug_thread thread = {
+	.store = &threads,
+	.thread_comm = "sluice/%u",
+	.setup = set_up_thread,
+	.thread_should_run = is_occupied,
+	.thread_fn = cpu_is_free,
+};
+
+int sluice_batches_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct sluice_waiting_room *room = &per_cpu(rooms, cpu);
+
+		spin_lock_init(&room->lock);
+		INIT_LIST_HEAD(&room->qps);
+		hrtimer_init(&room->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED);
+		room->timer.function = waited_enough;
+	}
+	return smpboot_register_percpu_thread(&thread);
+}
+
+void sluice_batches_exit(void)
+{
+	int cpu;
+
+	smpboot_unregister_percpu_thread(&thread);
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&per_cpu(rooms, cpu).timer);
+}
