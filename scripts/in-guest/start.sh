@@ -85,7 +85,7 @@ run_command() {
 	done
 	setsid -w env "${variables[@]}" "${command[@]}" </dev/null >/run/stdout 2>/run/stderr ||
 		status=$?
-	busybox killall5 -9 || true
+	killall5 -9 || true
 	wait "${relays[@]}"
 	echo "$status" >/run/guest/status
 }
