@@ -45,7 +45,7 @@ fail_each() {
 	local before
 
 	before=$(rdma_resources)
-	verbs-tests --gtest_filter='Failslab.*' | tee /run/failslab.log
+	verbs-tests --gtest_filter='SlowFailslab.*' | tee /run/failslab.log
 	grep -q 'PASSED.* 1 test' /run/failslab.log
 	eventually rdma_resources_are "$before"
 }

@@ -5,7 +5,9 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
+#include <csignal>
 #include <deque>
 
 namespace sluice::test
@@ -26,6 +28,29 @@ size_t pinned_bytes()
 {
     return number_after("VmPin:", "/proc/self/status") << 10;
 }
+
+// While it lives, the process is an ordinary user's with room for one large object.
+class Unprivileged
+{
+public:
+    Unprivileged()
+    {
+        constexpr uid_t nobody = 65534;
+
+        must(getrlimit(RLIMIT_MEMLOCK, &old_limit_));
+
+        const rlimit limit{pinned_bytes() + mebibyte * 3 / 2, old_limit_.rlim_max};
+
+        must(setrlimit(RLIMIT_MEMLOCK, &limit));
+        must(seteuid(nobody));
+    }
+    Unprivileged(const Unprivileged &) = delete;
+    Unprivileged &operator=(const Unprivileged &) = delete;
+    ~Unprivileged() { EXPECT_EQ(seteuid(0) || setrlimit(RLIMIT_MEMLOCK, &old_limit_), 0); }
+
+private:
+    rlimit old_limit_{};
+};
 
 class Allocation : public DeviceTest
 {
@@ -73,31 +98,47 @@ protected:
 
 TEST_F(Allocation, RingsAndRegionsCountAgainstMemlock)
 {
-    constexpr uid_t nobody = 65534;
     const size_t before = pinned_bytes();
     auto makers = large_objects();
-    rlimit old_limit{};
+    const Unprivileged user;
 
+    // It comes straight after a ring, whose charge must not be in its way.
     makers.emplace_back([&] {
         ibv_mr *mr = ibv_reg_mr(pd, &memory.word(), mebibyte, all_access);
 
         return mr ? (kept.emplace_front(own(mr)), 0) : errno;
     });
-    must(getrlimit(RLIMIT_MEMLOCK, &old_limit));
-
-    const rlimit limit{before + mebibyte * 3 / 2, old_limit.rlim_max};
-    const Finally restore([&] { must(seteuid(0) || setrlimit(RLIMIT_MEMLOCK, &old_limit)); });
-
-    must(setrlimit(RLIMIT_MEMLOCK, &limit));
-    must(seteuid(nobody));
     for (const auto &make : makers) {
         EXPECT_EQ(make(), 0);
         EXPECT_GE(pinned_bytes(), before + mebibyte);
         EXPECT_EQ(make(), ENOMEM);
         kept.clear();
-        EXPECT_EQ(pinned_bytes(), before);
     }
+    EXPECT_EQ(pinned_bytes(), before);
     EXPECT_EQ(ibv_resize_cq(cq.get(), 32768), ENOMEM);
+}
+
+TEST_F(Allocation, ARingIsChargedForAsLongAsItIsMapped)
+{
+    const size_t before = pinned_bytes();
+    const auto make = large_objects().front();
+    const Unprivileged user;
+
+    must(make());
+
+    const pid_t keeper = fork();
+
+    if (!keeper)
+        _exit(pause());
+    ASSERT_GT(keeper, 0);
+    kept.clear();
+    EXPECT_EQ(make(), ENOMEM);
+    EXPECT_GE(pinned_bytes(), before + mebibyte);
+
+    must(kill(keeper, SIGKILL));
+    waitpid(keeper, nullptr, 0);
+    await("the refund", [&] { return pinned_bytes() == before; });
+    EXPECT_EQ(make(), 0);
 }
 
 TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
@@ -165,13 +206,13 @@ private:
 };
 
 // Not a DeviceTest, as the core and the network stack log some of these failures.
-class Failslab : public testing::Test
+// It needs the debug kernel.
+class SlowFailslab : public testing::Test
 {
 protected:
     // 'attempt' returns an errno and cleans up, after it has called 'done'.
     void fail_each(const char *what, const std::function<int()> &attempt)
     {
-        const size_t pinned = pinned_bytes();
         int refusals = 0, nth = 0;
 
         SCOPED_TRACE(what);
@@ -185,7 +226,6 @@ protected:
             ASSERT_TRUE(error >= 0 && (!error || struck_)) << "at " << nth << ": " << error;
         } while (struck_);
         EXPECT_GT(refusals, 0);
-        EXPECT_EQ(pinned_bytes(), pinned);
         std::cout << what << ": " << nth - 1 << " failures, " << refusals << " refusals\n";
     }
 
@@ -212,7 +252,7 @@ private:
     bool struck_ = false;
 };
 
-TEST_F(Failslab, EachFailureOfACreationGivesAnErrno)
+TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
 {
     const Cq cq(context.get());
     const Buffer memory(pd.get(), 8 * page);
@@ -222,6 +262,7 @@ TEST_F(Failslab, EachFailureOfACreationGivesAnErrno)
         .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {4, 4, 1, 1}, .qp_type = IBV_QPT_RC};
     ibv_ah_attr address = route(local_gid(context.get(), ipv4), ipv4);
     const ibv_gid group{.raw = {0xff, 0x0e, 1, 2, 3}};
+    const size_t pinned = pinned_bytes();
 
     fail_each("PD", [&] { return done(ibv_alloc_pd(context.get())); });
     fail_each("CQ", [&] { return done(ibv_create_cq(context.get(), 4, nullptr, nullptr, 0)); });
@@ -253,6 +294,7 @@ TEST_F(Failslab, EachFailureOfACreationGivesAnErrno)
         must(connected.try_step(IBV_QPS_INIT, 0));
         return error;
     });
+    await("the last refund", [&] { return pinned_bytes() == pinned; });
     Pair(pd.get()).a.run(Send::write(1, {memory.sge()}, memory.remote()));
 }
 

@@ -10,6 +10,7 @@
 #include "link/crc.h"
 #include "link/listener.h"
 #include "memory/copy.h"
+#include "memory/ring.h"
 #include "parent.h"
 #include "port.h"
 #include "transport/batch.h"
@@ -87,6 +88,7 @@ static void __exit sluice_exit(void)
 {
 	rdma_link_unregister(&link_ops);
 	ib_unregister_driver(SLUICE_DRIVER_ID);
+	sluice_rings_exit();
 	stop_parts(ARRAY_SIZE(parts));
 }
 

@@ -6,16 +6,33 @@
 
 #include "memory/ring.h"
 
-/*
- * The memory of a program's ring. It lasts until the core has finished with the
- * mmap entry; after that the program's page references keep what it has mapped.
+/**
+ * struct sluice_mapping - the memory of a program's ring
+ * @entry: lets the program map it
+ * @mm: is charged for it
+ * @memory: its pages
+ * @size: their bytes
+ * @released: so many bytes at the start are known to have no other user
+ * @node: in @retired, once the core has finished with @entry
  */
 struct sluice_mapping {
 	struct rdma_user_mmap_entry entry;
 	struct mm_struct *mm;
 	void *memory;
 	size_t size;
+	size_t released;
+	struct list_head node;
 };
+
+/*
+ * A program may keep a ring mapped after its object has gone, and must go on paying
+ * for it. Being told of munmap() would take vm_operations, which would pin the
+ * module. So such rings are looked at again before each new charge, and each second.
+ */
+static void reap_later(struct work_struct *work);
+static DECLARE_DELAYED_WORK(reaper, reap_later);
+static DEFINE_MUTEX(retired_lock);
+static LIST_HEAD(retired);
 
 static void mapping_free(struct sluice_mapping *mapping)
 {
@@ -23,6 +40,46 @@ static void mapping_free(struct sluice_mapping *mapping)
 	atomic64_sub(PFN_DOWN(mapping->size), &mapping->mm->pinned_vm);
 	mmdrop(mapping->mm);
 	kfree(mapping);
+}
+
+static bool is_released(struct sluice_mapping *mapping)
+{
+	while (mapping->released < mapping->size &&
+	       page_count(vmalloc_to_page(mapping->memory + mapping->released)) == 1)
+		mapping->released += PAGE_SIZE;
+	return mapping->released == mapping->size;
+}
+
+/* Free and uncharge the retired rings that nobody has mapped any more. */
+void sluice_rings_reap(void)
+{
+	struct sluice_mapping *mapping, *next;
+
+	guard(mutex)(&retired_lock);
+	list_for_each_entry_safe(mapping, next, &retired, node) {
+		if (is_released(mapping)) {
+			list_del(&mapping->node);
+			mapping_free(mapping);
+		}
+		cond_resched();
+	}
+	if (!list_empty(&retired))
+		queue_delayed_work(system_unbound_wq, &reaper, HZ);
+}
+
+static void reap_later(struct work_struct *work)
+{
+	sluice_rings_reap();
+}
+
+/* No device is left. The programs' own page references keep what they have mapped. */
+void sluice_rings_exit(void)
+{
+	struct sluice_mapping *mapping, *next;
+
+	cancel_delayed_work_sync(&reaper);
+	list_for_each_entry_safe(mapping, next, &retired, node)
+		mapping_free(mapping);
 }
 
 /* A ring counts against RLIMIT_MEMLOCK, as the queues of a hardware adapter do. */
@@ -36,6 +93,7 @@ static struct sluice_mapping *mapping_create(struct ib_ucontext *owner, size_t s
 	if (!mapping)
 		return ERR_PTR(-ENOMEM);
 
+	sluice_rings_reap();
 	mapping->size = PAGE_ALIGN(size);
 	mapping->mm = current->mm;
 	mmgrab(mapping->mm);
@@ -155,5 +213,14 @@ int sluice_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 void sluice_ring_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	mapping_free(container_of(entry, struct sluice_mapping, entry));
+	struct sluice_mapping *mapping = container_of(entry, struct sluice_mapping, entry);
+
+	if (is_released(mapping)) {
+		mapping_free(mapping);
+		return;
+	}
+
+	guard(mutex)(&retired_lock);
+	list_add_tail(&mapping->node, &retired);
+	queue_delayed_work(system_unbound_wq, &reaper, HZ);
 }

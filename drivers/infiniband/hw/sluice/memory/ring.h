@@ -32,6 +32,8 @@ struct sluice_ring_info sluice_ring_describe(const struct sluice_ring *ring);
 void sluice_ring_copy(struct sluice_ring *to, const struct sluice_ring *from, u32 first, u32 count);
 int sluice_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void sluice_ring_mmap_free(struct rdma_user_mmap_entry *entry);
+void sluice_rings_reap(void);
+void sluice_rings_exit(void);
 
 static inline size_t sluice_ring_offset(const struct sluice_ring *ring, u32 count)
 {
