@@ -44,6 +44,7 @@ removes_promptly() {
 	echo "# '$*' took $milliseconds ms" >&3
 	at_least 5000 "$milliseconds"
 	eventually grep -q IBV_EVENT_DEVICE_FATAL /run/server.log
+	[[ $STORAGE != nvme ]] || eventually sluice_devices_at_most 0
 }
 
 # The host deletes an NVMe controller with its device, whereas iscsid logs in again.

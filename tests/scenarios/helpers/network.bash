@@ -109,7 +109,7 @@ unplug() {
 sluice_devices_at_most() {
 	local parents=(/sys/devices/sluice/link*)
 
-	at_least "$1" "${#parents[@]}"
+	[[ ! -e ${parents[0]} ]] || at_least "$1" "${#parents[@]}"
 }
 
 # nvme_visit ADDRESS: connect, verify 3 MiB, and disconnect.
