@@ -48,6 +48,21 @@ static void the_failing_wr_completes_first(struct kunit *test)
 	rig_await(rig, test_bit(IB_EVENT_QP_ACCESS_ERR, &rig->events));
 }
 
+static void an_overrun_fails_the_qp_but_lets_it_drain(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct ib_cq *roomy = rig_cq(rig, 32, IB_POLL_SOFTIRQ);
+	struct ib_cq *small = rig_cq(rig, 4, IB_POLL_DIRECT);
+	struct rig_pair pair = rig_connect(rig, roomy, small, NULL, 8);
+
+	post_receives(rig, pair.b, 0, 7);
+	post_sends(rig, pair.a, 10, 5, 0);
+	rig_await(rig, test_bit(IB_EVENT_QP_FATAL, &rig->events));
+	ib_drain_qp(pair.b);
+	rig_expect_run(rig, 0, 5, IB_WC_SUCCESS);
+	rig_expect_run(rig, 5, 2, IB_WC_WR_FLUSH_ERR);
+}
+
 static void draining_returns_after_the_last_flush(struct kunit *test)
 {
 	static const enum ib_poll_context contexts[] = {
@@ -170,6 +185,7 @@ static void traffic_waits_for_room_in_a_pooled_cq(struct kunit *test)
 
 static struct kunit_case consumer_flush_cases[] = {
 	KUNIT_CASE_PARAM(the_failing_wr_completes_first, rig_links),
+	KUNIT_CASE_PARAM(an_overrun_fails_the_qp_but_lets_it_drain, rig_links),
 	KUNIT_CASE_PARAM(draining_returns_after_the_last_flush, rig_links),
 	KUNIT_CASE_PARAM(draining_leaves_an_srq_its_receives, rig_links),
 	KUNIT_CASE_PARAM(destroy_and_reset_purge_only_their_own, rig_links),

@@ -80,14 +80,19 @@ static bool has_room(struct sluice_cq *cq, bool flush)
 	return used < cq->ring.size - spare;
 }
 
-/* Fail the CQ for good. Producers that wait for room in it learn of that too. */
+/*
+ * Fail the CQ for good. Producers that wait for room in it learn of that too.
+ *
+ * A program's CQ discards all that comes later. The kernel's goes on taking entries
+ * as there is room, since its consumer waits for each of them, as in ib_drain_qp().
+ */
 void sluice_cq_overrun(struct sluice_cq *cq)
 {
 	lockdep_assert_held(&cq->lock);
 	if (cq->overrun)
 		return;
 
-	cq->overrun = true;
+	WRITE_ONCE(cq->overrun, true);
 	cq->overrun_unreported = true;
 	sluice_ring_set_state(&cq->ring, SLUICE_RING_FAILED);
 	sluice_count(to_sluice(cq->ibcq.device), SLUICE_CQ_OVERRUNS);
@@ -102,17 +107,18 @@ void sluice_cq_overrun(struct sluice_cq *cq)
  */
 static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *source)
 {
-	if (flush || cq->has_flushes || cq->ibcq.shared) {
-		sluice_ring_ask_kick(&cq->ring);
-		if (has_room(cq, flush))
-			return 0;
-		if (list_empty(&source->node))
-			list_add_tail(&source->node, &cq->waiters);
-		return -EAGAIN;
+	if (!flush && !cq->has_flushes && !cq->ibcq.shared) {
+		sluice_cq_overrun(cq);
+		if (cq->ring.mapping)
+			return -EOVERFLOW;
 	}
 
-	sluice_cq_overrun(cq);
-	return -EOVERFLOW;
+	sluice_ring_ask_kick(&cq->ring);
+	if (has_room(cq, flush))
+		return 0;
+	if (list_empty(&source->node))
+		list_add_tail(&source->node, &cq->waiters);
+	return -EAGAIN;
 }
 
 /**
@@ -123,7 +129,7 @@ static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *
  * @source: the producer
  *
  * Return: 0; -EAGAIN if the producer must try again when @source is woken; or
- * -EOVERFLOW if the CQ has overrun and the completion is lost.
+ * -EOVERFLOW if a program's CQ has overrun and the completion is lost.
  */
 int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool solicited,
 		   struct sluice_cq_source *source)
@@ -133,7 +139,7 @@ int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool soli
 	int err;
 
 	guard(spinlock_irqsave)(&cq->lock);
-	if (cq->overrun)
+	if (cq->overrun && cq->ring.mapping)
 		return -EOVERFLOW;
 	if (!has_room(cq, flush)) {
 		err = make_room(cq, flush, source);

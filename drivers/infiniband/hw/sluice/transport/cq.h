@@ -50,7 +50,7 @@ struct sluice_cq_source {
  * @produced: the producer's count
  * @flush_mark: @produced after the latest flush entry
  * @has_flushes: entries before @flush_mark may still be in the ring
- * @overrun: the CQ has failed, and discards all that comes
+ * @overrun: the CQ has failed, and so does each QP that completes to it
  * @overrun_unreported: IB_EVENT_CQ_ERR is yet to be raised
  * @timestamps: entries carry the time
  * @waiters: producers that wait for room

@@ -105,11 +105,9 @@ int sluice_qp_complete(struct sluice_qp *qp, struct sluice_cq *cq, struct sluice
 	err = sluice_cq_push(cq, cqe, solicited, source);
 	if (!err)
 		trace_sluice_completion(qp, cqe);
-	if (err != -EOVERFLOW)
-		return err;
-
-	sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its CQ has overrun");
-	return 0;
+	if (unlikely(READ_ONCE(cq->overrun)))
+		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its CQ has overrun");
+	return err == -EAGAIN ? err : 0;
 }
 
 /* Look at the rings again. IRQs must be on. */
