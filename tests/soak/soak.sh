@@ -32,11 +32,14 @@ stop_target() {
 
 # The host deletes a controller whose device goes, and otherwise reconnects by itself.
 ensure_controller() {
-	local controllers=(/sys/class/nvme-fabrics/ctl/nvme*)
+	local controllers=(/sys/class/nvme-fabrics/ctl/nvme*) state
 
-	[[ -d ${controllers[0]} ]] || nvme connect -t rdma -a "$GUEST_ADDR" -s 4420 -n "$NQN" \
-		--reconnect-delay=1 --ctrl-loss-tmo=-1
-	holds "${controllers[0]}/state" live
+	if read -r state <"${controllers[0]}/state"; then
+		equal "$state" live
+	else
+		nvme connect -t rdma -a "$GUEST_ADDR" -s 4420 -n "$NQN" --reconnect-delay=1 \
+			--ctrl-loss-tmo=-1
+	fi
 }
 
 start_iser() {
@@ -113,12 +116,15 @@ summarize() {
 }
 
 explain() {
-	echo "the soak failed after $faults faults; the last round had: ${history[*]}"
+	echo "the soak failed after $faults faults, in ${FUNCNAME[*]:1}"
+	echo "the last round had: ${history[*]}"
 	rdma resource show qp
 	dmesg | tail -n 60
-	kill "${LOAD_SUPERVISORS[@]}"
-} >&2
+	kill "${LOAD_SUPERVISORS[@]}" 2>/dev/null
+} >&"$errors" 2>&1
 
+# The shell may end while its output is redirected.
+exec {errors}>&2
 trap explain EXIT
 mkfifo /run/silence
 exec {silence}<>/run/silence
