@@ -23,6 +23,27 @@ teardown() {
 	pi_stop
 }
 
+# The host registers first and the target second, so each is made to send a bad tuple
+# and to receive one. The host then tries again.
+injected_tuples_are_caught() {
+	local read=(dd if="$NVME_DISK" of=/dev/null iflag=direct bs=8k count=1)
+	local write=(dd if=/dev/zero of="$NVME_DISK" oflag=direct bs=8k count=1)
+	local skip errors
+
+	errors=$(counter pi_errors)
+	for skip in 0 1; do
+		inject corrupt-tuple skip=$skip
+		"${write[@]}"
+		inject corrupt-tuple skip=$skip
+		"${read[@]}"
+	done
+	equal "$(counter pi_errors)" $((errors + 4))
+
+	inject corrupt-tuple count=all
+	not "${write[@]}"
+	inject clear
+}
+
 @test "fio verifies I/O whose tuples are passed through, and inserted and stripped" {
 	pi_scsi_disk
 	pi_connect sluice
@@ -34,6 +55,7 @@ teardown() {
 	pi_scsi_disk dif=0
 	pi_connect sluice
 	pi_faults_are_caught
+	injected_tuples_are_caught
 	pi_offload "$NVME_DISK"
 	pi_rot_is_caught "$NVME_DISK"
 }

@@ -45,6 +45,7 @@ struct sluice_settings {
  * @settings: @settings.direct, @settings.gso and @settings.batch may change at any time
  * @active: the port is up; written under the RTNL
  * @mtu: the port's active MTU; written under the RTNL
+ * @faults_armed: the fault injector has rules
  * @counters: the port's counters
  * @gsi: QP1
  * @addresses: the port's addresses, by GID index
@@ -64,6 +65,7 @@ struct sluice_device {
 	struct sluice_settings settings;
 	bool active;
 	enum ib_mtu mtu;
+	bool faults_armed;
 	struct sluice_counters __percpu *counters;
 	struct sluice_qp __rcu *gsi;
 	struct sluice_address __rcu *addresses[SLUICE_MAX_GIDS];

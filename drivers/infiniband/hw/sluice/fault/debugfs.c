@@ -19,7 +19,7 @@ static int inject_show(struct seq_file *file, void *unused)
 	struct sluice_injector *injector = file->private;
 	const struct sluice_rule *rule;
 
-	guard(spinlock_bh)(&injector->lock);
+	guard(spinlock_irqsave)(&injector->lock);
 	list_for_each_entry(rule, &injector->rules, node)
 		sluice_rule_show(rule, file);
 	if (READ_ONCE(injector->holds_port))
@@ -111,7 +111,6 @@ static void remove_device(struct ib_device *ibdev, void *data)
 	synchronize_rcu_expedited();
 
 	sluice_delay_stop(injector);
-	cancel_work_sync(&injector->disarm);
 	kfree(injector);
 }
 

@@ -1,37 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Where the driver asks for injected faults. Each question is a no-op while no rule exists. */
+/*
+ * Where the driver asks for injected faults. While a device has no rule, a question
+ * costs the test of one flag. A static key would save that, but patching text that
+ * is running can crash a guest of QEMU's translator, where many users inject faults.
+ */
 #ifndef SLUICE_FAULT_FAULT_H
 #define SLUICE_FAULT_FAULT_H
 
-#include <linux/jump_label.h>
-#include <linux/types.h>
-
-struct sluice_burst;
-struct sluice_device;
-struct sluice_qp;
-
-DECLARE_STATIC_KEY_FALSE(sluice_faults_armed);
+#include "transport/qp.h"
 
 bool __sluice_fault_takes_burst(struct sluice_qp *qp, const struct sluice_burst *burst);
 u8 __sluice_fault_wr_status(struct sluice_qp *qp);
 bool __sluice_fault_hides_receive(struct sluice_qp *qp);
+bool __sluice_fault_corrupts_tuple(struct sluice_qp *qp);
+
+static inline bool sluice_faults_armed(const struct sluice_qp *qp)
+{
+	return unlikely(READ_ONCE(qp->dev->faults_armed));
+}
 
 /* Return: true if @burst has been given to @qp, as far as the rules allow. */
 static inline bool sluice_fault_takes_burst(struct sluice_qp *qp, const struct sluice_burst *burst)
 {
-	return static_branch_unlikely(&sluice_faults_armed) &&
-	       __sluice_fault_takes_burst(qp, burst);
+	return sluice_faults_armed(qp) && __sluice_fault_takes_burst(qp, burst);
 }
 
 /* Return: the enum ib_wc_status of the send WR that begins, which is 0 to let it run. */
 static inline u8 sluice_fault_wr_status(struct sluice_qp *qp)
 {
-	return static_branch_unlikely(&sluice_faults_armed) ? __sluice_fault_wr_status(qp) : 0;
+	return sluice_faults_armed(qp) ? __sluice_fault_wr_status(qp) : 0;
 }
 
 static inline bool sluice_fault_hides_receive(struct sluice_qp *qp)
 {
-	return static_branch_unlikely(&sluice_faults_armed) && __sluice_fault_hides_receive(qp);
+	return sluice_faults_armed(qp) && __sluice_fault_hides_receive(qp);
+}
+
+static inline bool sluice_fault_corrupts_tuple(struct sluice_qp *qp)
+{
+	return sluice_faults_armed(qp) && __sluice_fault_corrupts_tuple(qp);
 }
 
 bool sluice_fault_holds_port(struct sluice_device *dev);

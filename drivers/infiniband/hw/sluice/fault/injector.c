@@ -6,27 +6,10 @@
 
 #define MOST_RULES	64
 
-DEFINE_STATIC_KEY_FALSE(sluice_faults_armed);
-
-/* Make the static key agree with the list of rules. */
-static void rearm(struct sluice_injector *injector)
+static void rules_changed(struct sluice_injector *injector)
 {
-	static DEFINE_MUTEX(lock);
-
-	guard(mutex)(&lock);
-	if (injector->armed != list_empty(&injector->rules))
-		return;
-
-	injector->armed = !injector->armed;
-	if (injector->armed)
-		static_branch_inc(&sluice_faults_armed);
-	else
-		static_branch_dec(&sluice_faults_armed);
-}
-
-static void disarm(struct work_struct *work)
-{
-	rearm(container_of(work, struct sluice_injector, disarm));
+	lockdep_assert_held(&injector->lock);
+	WRITE_ONCE(injector->dev->faults_armed, !list_empty(&injector->rules));
 }
 
 static int add_rule(struct sluice_injector *injector, const struct sluice_rule *line)
@@ -36,14 +19,13 @@ static int add_rule(struct sluice_injector *injector, const struct sluice_rule *
 	if (!rule)
 		return -ENOMEM;
 
-	scoped_guard(spinlock_bh, &injector->lock) {
-		if (list_count_nodes(&injector->rules) == MOST_RULES) {
-			kfree(rule);
-			return -ENOSPC;
-		}
-		list_add_tail(&rule->node, &injector->rules);
+	guard(spinlock_irqsave)(&injector->lock);
+	if (list_count_nodes(&injector->rules) == MOST_RULES) {
+		kfree(rule);
+		return -ENOSPC;
 	}
-	rearm(injector);
+	list_add_tail(&rule->node, &injector->rules);
+	rules_changed(injector);
 	return 0;
 }
 
@@ -73,7 +55,7 @@ bool sluice_injector_strike(struct sluice_qp *qp, enum sluice_occasion occasion,
 	if (!injector)
 		return false;
 
-	guard(spinlock)(&injector->lock);
+	guard(spinlock_irqsave)(&injector->lock);
 	list_for_each_entry(rule, &injector->rules, node) {
 		u32 *count = &rule->value[SLUICE_RULE_COUNT];
 
@@ -85,7 +67,7 @@ bool sluice_injector_strike(struct sluice_qp *qp, enum sluice_occasion occasion,
 		if (*count && !--*count) {
 			list_del(&rule->node);
 			kfree(rule);
-			schedule_work(&injector->disarm);
+			rules_changed(injector);
 		}
 		return true;
 	}
@@ -108,6 +90,13 @@ bool __sluice_fault_hides_receive(struct sluice_qp *qp)
 	       sluice_injector_strike(qp, SLUICE_ON_RECEIVE, &rule);
 }
 
+bool __sluice_fault_corrupts_tuple(struct sluice_qp *qp)
+{
+	struct sluice_rule rule;
+
+	return sluice_injector_strike(qp, SLUICE_ON_TUPLES, &rule);
+}
+
 /* Out of RESET, the responder's lock keeps a QP and its CQs from being destroyed. */
 static int break_qp(struct sluice_device *dev, const struct sluice_rule *line)
 {
@@ -128,7 +117,7 @@ static int break_qp(struct sluice_device *dev, const struct sluice_rule *line)
 		return 0;
 	}
 
-	/* ib_drain_qp() would wait for ever for a completion that the CQ discards. */
+	/* The kernel's CQs are mostly pooled, and would fail later QPs until the device goes. */
 	if (qp->domain.kernel)
 		return -EOPNOTSUPP;
 
@@ -166,11 +155,12 @@ void sluice_injector_clear(struct sluice_injector *injector)
 	struct sluice_rule *rule, *next;
 	LIST_HEAD(ended);
 
-	scoped_guard(spinlock_bh, &injector->lock)
+	scoped_guard(spinlock_irqsave, &injector->lock) {
 		list_splice_init(&injector->rules, &ended);
+		rules_changed(injector);
+	}
 	list_for_each_entry_safe(rule, next, &ended, node)
 		kfree(rule);
-	rearm(injector);
 	if (READ_ONCE(injector->holds_port))
 		hold_port(injector, false);
 }
@@ -202,6 +192,5 @@ void sluice_injector_init(struct sluice_injector *injector, struct sluice_device
 	injector->dev = dev;
 	spin_lock_init(&injector->lock);
 	INIT_LIST_HEAD(&injector->rules);
-	INIT_WORK(&injector->disarm, disarm);
 	sluice_delay_init(injector);
 }

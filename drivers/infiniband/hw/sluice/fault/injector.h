@@ -10,13 +10,11 @@
  * struct sluice_injector - the fault injector of one device
  * @dev: that device
  * @folder: its folder in debugfs
- * @lock: protects @rules and @delayed. A leaf, taken with bottom halves off.
+ * @lock: protects @rules and @delayed. A leaf, taken with IRQs off.
  * @rules: oldest first
  * @delayed: packets that are held back, the next one due first
  * @delayed_count: how many
  * @release: lets them go
- * @armed: it holds a count of sluice_faults_armed
- * @disarm: gives that back after the last rule is spent
  * @holds_port: the port is to stay down
  */
 struct sluice_injector {
@@ -27,8 +25,6 @@ struct sluice_injector {
 	struct list_head delayed;
 	u32 delayed_count;
 	struct delayed_work release;
-	bool armed;
-	struct work_struct disarm;
 	bool holds_port;
 };
 

@@ -101,7 +101,7 @@ static struct packet *take_due(struct sluice_injector *injector)
 {
 	struct packet *packet;
 
-	guard(spinlock_bh)(&injector->lock);
+	guard(spinlock_irqsave)(&injector->lock);
 	packet = list_first_entry_or_null(&injector->delayed, struct packet, node);
 	if (!packet)
 		return NULL;
@@ -142,7 +142,7 @@ static bool delay(struct sluice_qp *qp, struct packet *packet, u32 ms)
 	if (!injector)
 		return false;
 
-	guard(spinlock)(&injector->lock);
+	guard(spinlock_irqsave)(&injector->lock);
 	if (injector->delayed_count == MOST_DELAYED)
 		return false;
 

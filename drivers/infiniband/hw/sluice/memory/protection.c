@@ -239,6 +239,14 @@ static void copy_tuple(const struct sluice_protection *protection, u64 block, vo
 	}
 }
 
+/* It adds, so that the damage of a sender and of its receiver cannot cancel. */
+static __be64 on_wire(const struct sluice_signature *live, u64 block, __be64 tuple)
+{
+	if (likely(!live->corrupt) || block)
+		return tuple;
+	return cpu_to_be64(be64_to_cpu(tuple) + FIELD_PREP(TUPLE_GUARD, 1));
+}
+
 static __be64 send_block(struct sluice_protection *protection, u64 block)
 {
 	const struct sluice_signature *live = &protection->live;
@@ -246,13 +254,15 @@ static __be64 send_block(struct sluice_protection *protection, u64 block)
 
 	if (live->memory.present)
 		copy_tuple(protection, block, &tuple, false);
-	return hand_over(protection, &live->memory, &live->wire, block, tuple);
+	tuple = hand_over(protection, &live->memory, &live->wire, block, tuple);
+	return on_wire(live, block, tuple);
 }
 
 static void receive_block(struct sluice_protection *protection, u64 block, __be64 tuple)
 {
 	const struct sluice_signature *live = &protection->live;
 
+	tuple = on_wire(live, block, tuple);
 	tuple = hand_over(protection, &live->wire, &live->memory, block, tuple);
 	if (live->memory.present)
 		copy_tuple(protection, block, &tuple, true);

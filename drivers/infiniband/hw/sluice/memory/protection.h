@@ -32,6 +32,7 @@ struct sluice_tuple_rules {
  * @passed: the bits of a tuple that cross unchanged; the others are generated
  * @block_size: data bytes in a block
  * @stride: wire bytes in a block
+ * @corrupt: an injected fault spoils the first block's guard on the wire
  */
 struct sluice_signature {
 	struct sluice_tuple_rules memory;
@@ -39,6 +40,7 @@ struct sluice_signature {
 	u64 passed;
 	u32 block_size;
 	u32 stride;
+	bool corrupt;
 };
 
 /**

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "fault/fault.h"
 #include "memory/pinned.h"
 #include "memory/protection.h"
 #include "memory/region.h"
 #include "verbs/mr.h"
+#include "verbs/qp.h"
 #include "verbs/verbs.h"
 
 #define SUPPORTED_ACCESS (IB_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_REMOTE | IB_ACCESS_MW_BIND | \
@@ -238,7 +240,7 @@ static int sluice_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data_sg, 
  * attributes are taken only now, as a consumer may set them after mapping.
  */
 int sluice_mr_write_registration(struct sluice_send_wqe *wqe, const struct ib_reg_wr *wr,
-				 const struct ib_qp *ibqp)
+				 struct ib_qp *ibqp)
 {
 	struct sluice_protection *protection = to_sluice_mr(wr->mr)->region->protection;
 
@@ -257,6 +259,9 @@ int sluice_mr_write_registration(struct sluice_send_wqe *wqe, const struct ib_re
 	wqe->bind.length = sluice_protection_next_length(protection);
 	if (!wqe->bind.length)
 		return sluice_refuse(ibqp->device, -EINVAL, "a block is partial or has no tuple");
+
+	protection->staged.corrupt = protection->staged.wire.present &&
+				     sluice_fault_corrupts_tuple(to_sluice_qp(ibqp));
 	return 0;
 }
 

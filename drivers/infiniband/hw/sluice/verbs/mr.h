@@ -7,6 +7,6 @@ struct ib_reg_wr;
 struct sluice_send_wqe;
 
 int sluice_mr_write_registration(struct sluice_send_wqe *wqe, const struct ib_reg_wr *wr,
-				 const struct ib_qp *ibqp);
+				 struct ib_qp *ibqp);
 
 #endif
