@@ -85,10 +85,11 @@ unplug() {
 	start_target
 }
 
+# A slow machine takes longer rather than doing less.
 run_rounds() {
-	local round start=$SECONDS
+	local round start=$SECONDS least=$((duration * 1000 / 1800))
 
-	for ((round = 0; round < 2 || SECONDS - start < duration; round++)); do
+	for ((round = 0; round < 2 || faults < least || SECONDS - start < duration; round++)); do
 		history=()
 		cause 30 "${MILD[@]}"
 		if ((round % 4)); then
