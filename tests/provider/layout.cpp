@@ -59,6 +59,7 @@ PIN(sluice_send_wqe, atomic.swap, 40, 8);
 PIN(sluice_send_wqe, ud.ah_number, 32, 4);
 PIN(sluice_send_wqe, ud.qpn, 36, 4);
 PIN(sluice_send_wqe, ud.qkey, 40, 4);
+PIN(sluice_send_wqe, ud.pkey_index, 44, 4);
 PIN(sluice_send_wqe, bind.length, 32, 8);
 PIN(sluice_send_wqe, bind.mw_rkey, 40, 4);
 PIN(sluice_send_wqe, bind.mr_lkey, 44, 4);

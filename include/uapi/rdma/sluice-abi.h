@@ -185,10 +185,12 @@ struct sluice_wqe_atomic {
 	__aligned_u64 swap;
 };
 
+/* Only the kernel's QP1 goes by pkey_index; any other QP has its own. */
 struct sluice_wqe_ud {
 	__u32 ah_number;
 	__u32 qpn;
 	__u32 qkey;
+	__u32 pkey_index;
 };
 
 /**

@@ -105,17 +105,24 @@ def one_device(driver: str, direct: bool = True) -> Iterator[End]:
 
 
 @contextmanager
-def two_namespaces() -> Iterator[tuple[End, End]]:
-    """A sluice device at each end of a veth pair; each end and its namespace is bench0 or bench1."""
+def veth_pair() -> Iterator[list[End]]:
+    """Each end, which stands for the device, is bench0 or bench1 in a namespace of that name."""
+    ends = [End(f"bench{number}", address, ("nsenter", f"--net=/run/netns/bench{number}"))
+            for number, address in enumerate(ADDRESSES)]
     with ExitStack() as stack:
-        for name in ("bench0", "bench1"):
-            stack.enter_context(made(f"ip netns add {name}", f"ip netns del {name}"))
+        for end in ends:
+            stack.enter_context(made(f"ip netns add {end.device}", f"ip netns del {end.device}"))
         run(*"ip link add bench0 netns bench0 type veth peer bench1 netns bench1".split())
-        for number, address in enumerate(ADDRESSES):
-            name = f"bench{number}"
-            run(*f"ip -n {name} link set {name} mtu 9000 up".split())
-            run(*f"ip -n {name} address add {address}/24 dev {name}".split())
-        first, second = (stack.enter_context(
-            device("sluice", f"bench{number}", address, ("nsenter", f"--net=/run/netns/bench{number}")))
-            for number, address in enumerate(ADDRESSES))
+        for end in ends:
+            run(*f"ip -n {end.device} link set {end.device} mtu 9000 up".split())
+            run(*f"ip -n {end.device} address add {end.address}/24 dev {end.device}".split())
+        yield ends
+
+
+@contextmanager
+def two_namespaces() -> Iterator[tuple[End, End]]:
+    """A sluice device at each end of a veth pair."""
+    with veth_pair() as ends, ExitStack() as stack:
+        first, second = (stack.enter_context(device("sluice", end.device, end.address, end.prefix))
+                         for end in ends)
         yield first, second

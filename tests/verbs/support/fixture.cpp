@@ -122,7 +122,7 @@ Owned<ibv_srq> DeviceTest::create_srq(uint32_t depth, uint32_t sges) const
 
 Owned<ibv_ah> DeviceTest::create_ah(Family family) const
 {
-    ibv_ah_attr address = route(local_gid(context, family), family);
+    ibv_ah_attr address = own_address(context, family);
 
     return own(ibv_create_ah(pd, &address));
 }

@@ -38,6 +38,16 @@ ibv_ah_attr route(const ibv_gid &to, Family family)
             .port_num = port};
 }
 
+ibv_ah_attr own_address(ibv_context *context, Family family)
+{
+    ibv_port_attr attr{};
+
+    must(ibv_query_port(context, port, &attr));
+    if (attr.link_layer == IBV_LINK_LAYER_INFINIBAND)
+        return {.dlid = attr.lid, .port_num = port};
+    return route(local_gid(context, family), family);
+}
+
 std::string describe(const Outcome &outcome)
 {
     return "WR " + std::to_string(outcome.id) + " (" + ibv_wc_status_str(outcome.status) + ")";
@@ -154,6 +164,7 @@ int Qp::try_step(ibv_qp_state state, uint32_t peer, const Path &path) const
         .sq_psn = path.psn,
         .dest_qp_num = peer,
         .qp_access_flags = path.access,
+        .pkey_index = path.pkey_index,
         .max_rd_atomic = path.rd_atomic,
         .max_dest_rd_atomic = path.dest_rd_atomic,
         .min_rnr_timer = path.rnr_timer,
@@ -165,8 +176,7 @@ int Qp::try_step(ibv_qp_state state, uint32_t peer, const Path &path) const
     const int mask = IBV_QP_STATE | step_mask(qp_->qp_type, state);
 
     if (mask & IBV_QP_AV)
-        attr.ah_attr =
-            path.address ? *path.address : route(local_gid(qp_->context, path.family), path.family);
+        attr.ah_attr = path.address ? *path.address : own_address(qp_->context, path.family);
     return ibv_modify_qp(get(), &attr, mask);
 }
 

@@ -17,6 +17,8 @@ enum Family : uint8_t { ipv4 = 1, ipv6 = 2 };
 
 ibv_gid local_gid(ibv_context *context, Family family);
 ibv_ah_attr route(const ibv_gid &to, Family family);
+// By its LID on InfiniBand, and by its GID on RoCE.
+ibv_ah_attr own_address(ibv_context *context, Family family = ipv4);
 
 struct Outcome {
     uint64_t id;
@@ -73,6 +75,7 @@ struct Path {
     uint8_t rnr_retries = 7;
     uint8_t rd_atomic = 4;
     uint8_t dest_rd_atomic = 4;
+    uint16_t pkey_index = 0;
     const ibv_ah_attr *address = nullptr; // if the peer is not on this device
 };
 

@@ -4,6 +4,7 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
+#include "ib/ib.h"
 #include "link/address.h"
 #include "link/listener.h"
 #include "memory/region.h"
@@ -83,7 +84,7 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_mcast_qp_attach = attachments,
 		.max_total_mcast_qp_attach = attachments,
 		.max_fast_reg_page_list_len = SLUICE_MAX_FAST_REG_EXTENTS,
-		.max_pkeys = 1,
+		.max_pkeys = sluice_pkey_count(dev),
 		/* 4.096 us times 2^12, which the CM adds to the peer's ACK timeout. */
 		.local_ca_ack_delay = 12,
 		.timestamp_mask = U64_MAX,
@@ -103,6 +104,8 @@ static void sluice_dealloc_driver(struct ib_device *ibdev)
 {
 	struct sluice_device *dev = to_sluice(ibdev);
 
+	if (dev->ib)
+		sluice_ib_destroy(dev);
 	/* Packets that found one of its addresses or QPs may still be counting. */
 	synchronize_rcu();
 
@@ -134,7 +137,7 @@ static const struct ib_device_ops device_ops = {
 };
 
 static const struct ib_device_ops *const all_ops[] = {
-	&device_ops, &sluice_port_ops, &sluice_address_ops, &sluice_counter_ops,
+	&device_ops, &sluice_port_ops, &sluice_counter_ops,
 	&sluice_context_ops, &sluice_pd_ops, &sluice_ah_ops, &sluice_mr_ops, &sluice_mw_ops,
 	&sluice_cq_ops, &sluice_srq_ops, &sluice_qp_ops, &sluice_modify_ops, &sluice_post_ops,
 };
@@ -144,7 +147,8 @@ static int acquire(struct sluice_device *dev)
 {
 	int err;
 
-	dev->listener = sluice_listener_get(dev_net(dev->ndev));
+	dev->listener = sluice_listener_get(dev_net(dev->ndev), dev->settings.infiniband ?
+					    SLUICE_PROTOCOL_TUNNEL : SLUICE_PROTOCOL_ROCE);
 	if (IS_ERR(dev->listener))
 		return PTR_ERR(dev->listener);
 
@@ -212,6 +216,18 @@ static void describe(struct sluice_device *dev)
 		ib_set_device_ops(ibdev, all_ops[i]);
 }
 
+static int add_port(struct sluice_device *dev)
+{
+	if (dev->settings.infiniband) {
+		ib_set_device_ops(&dev->ibdev, &sluice_ib_ops);
+		return sluice_ib_create(dev);
+	}
+
+	ib_set_device_ops(&dev->ibdev, &sluice_roce_port_ops);
+	ib_set_device_ops(&dev->ibdev, &sluice_address_ops);
+	return ib_device_set_netdev(&dev->ibdev, dev->ndev, 1);
+}
+
 /* The caller holds @ndev. The device belongs to the core on return. */
 int sluice_device_add(const char *name, struct net_device *ndev,
 		      const struct sluice_settings *settings)
@@ -219,16 +235,15 @@ int sluice_device_add(const char *name, struct net_device *ndev,
 	/* Makes the check for a device on the same interface hold until this one is there. */
 	static DEFINE_MUTEX(add_lock);
 	struct sluice_device *dev;
-	struct ib_device *other;
 	int err;
 
 	if (ndev->type != ARPHRD_ETHER && ndev->type != ARPHRD_LOOPBACK)
 		return -EOPNOTSUPP;
 
 	guard(mutex)(&add_lock);
-	other = ib_device_get_by_netdev(ndev, SLUICE_DRIVER_ID);
-	if (other) {
-		ib_device_put(other);
+	dev = sluice_port_on(ndev, settings->infiniband);
+	if (dev) {
+		ib_device_put(&dev->ibdev);
 		return -EEXIST;
 	}
 
@@ -239,6 +254,7 @@ int sluice_device_add(const char *name, struct net_device *ndev,
 	dev->ndev = ndev;
 	dev->settings = *settings;
 	dev->mtu = IB_MTU_256;
+	dev->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	atomic_set(&dev->port_caps, IB_PORT_CM_SUP);
 	INIT_LIST_HEAD(&dev->folders);
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ);
@@ -246,8 +262,7 @@ int sluice_device_add(const char *name, struct net_device *ndev,
 	err = acquire(dev);
 	if (!err) {
 		describe(dev);
-		err = ib_device_set_netdev(&dev->ibdev, ndev, 1) ?:
-		      ib_register_device(&dev->ibdev, name, NULL);
+		err = add_port(dev) ?: ib_register_device(&dev->ibdev, name, NULL);
 	}
 	if (err)
 		ib_dealloc_device(&dev->ibdev);

@@ -10,6 +10,7 @@
 #include "limits.h"
 
 struct sluice_address;
+struct sluice_ib;
 struct sluice_listener;
 struct sluice_parent;
 struct sluice_qp;
@@ -28,12 +29,13 @@ enum sluice_object {
 	SLUICE_OBJECTS
 };
 
-/* A new link's settings, from the module parameters. */
+/* A new link's settings, from its type and the module parameters. */
 struct sluice_settings {
 	bool direct;
 	bool gso;
 	bool batch;
 	bool pi;
+	bool infiniband;
 	unsigned int vectors;
 	unsigned int max_srq;
 };
@@ -41,13 +43,15 @@ struct sluice_settings {
 /**
  * struct sluice_device - an adapter
  * @ibdev: the core's device
- * @ndev: the interface, which the core holds for as long as it has clients
+ * @ndev: the interface, which is held for as long as the device has clients
+ * @ib: the port, if it is an InfiniBand one
  * @settings: @settings.direct, @settings.gso and @settings.batch may change at any time
- * @active: the port is up; written under the RTNL
- * @mtu: the port's active MTU; written under the RTNL
+ * @active: the port is up; written under the RTNL, or an InfiniBand port's lock
+ * @mtu: the port's active MTU; likewise
+ * @pkeys: its P_Key table; likewise
  * @faults_armed: the fault injector has rules
  * @counters: the port's counters
- * @gsi: QP1
+ * @special: QP0 and QP1
  * @addresses: the port's addresses, by GID index
  * @keys: regions by key
  * @ahs: address handles by number
@@ -62,12 +66,14 @@ struct sluice_settings {
 struct sluice_device {
 	struct ib_device ibdev;
 	struct net_device *ndev;
+	struct sluice_ib *ib;
 	struct sluice_settings settings;
 	bool active;
 	enum ib_mtu mtu;
 	bool faults_armed;
+	u16 pkeys[SLUICE_MAX_PKEYS];
 	struct sluice_counters __percpu *counters;
-	struct sluice_qp __rcu *gsi;
+	struct sluice_qp __rcu *special[2];
 	struct sluice_address __rcu *addresses[SLUICE_MAX_GIDS];
 	struct rhashtable keys;
 	struct xarray ahs;
@@ -93,6 +99,11 @@ static inline void sluice_count_add(struct sluice_device *dev, enum sluice_count
 static inline void sluice_count(struct sluice_device *dev, enum sluice_counter counter)
 {
 	sluice_count_add(dev, counter, 1);
+}
+
+static inline u16 sluice_pkey_count(const struct sluice_device *dev)
+{
+	return dev->ib ? SLUICE_MAX_PKEYS : 1;
 }
 
 u64 sluice_counter_read(const struct sluice_device *dev, enum sluice_counter counter);

@@ -16,6 +16,8 @@ enum {
 	SLUICE_MAX_MTU = 4096,
 	SLUICE_MAX_FAST_REG_EXTENTS = 512,
 	SLUICE_MAX_GIDS = 256,
+	/* Of an InfiniBand port. A RoCE port has only the first. */
+	SLUICE_MAX_PKEYS = 32,
 	SLUICE_MAX_QPN = 0xfffffe,
 };
 

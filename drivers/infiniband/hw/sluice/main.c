@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The module: its parameters, and the link type that `rdma link add` asks for. */
+/* The module: its parameters, and the link types that `rdma link add` asks for. */
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 #include <uapi/rdma/sluice-abi.h>
@@ -34,17 +34,29 @@ MODULE_PARM_DESC(vectors, "Most completion vectors (default: 0, one for each onl
 module_param_named(max_srq, defaults.max_srq, uint, 0644);
 MODULE_PARM_DESC(max_srq, "Most SRQs; 0 makes an adapter without them (default: 65536)");
 
-static int sluice_newlink(const char *name, struct net_device *ndev)
+static int add_link(const char *name, struct net_device *ndev, bool infiniband)
 {
 	struct sluice_settings settings;
 
 	kernel_param_lock(THIS_MODULE);
 	settings = defaults;
 	kernel_param_unlock(THIS_MODULE);
+	settings.infiniband = infiniband;
 	return sluice_device_add(name, ndev, &settings);
 }
 
-static struct rdma_link_ops link_ops = { .type = "sluice", .newlink = sluice_newlink };
+static int add_roce_link(const char *name, struct net_device *ndev)
+{
+	return add_link(name, ndev, false);
+}
+
+static int add_ib_link(const char *name, struct net_device *ndev)
+{
+	return add_link(name, ndev, true);
+}
+
+static struct rdma_link_ops roce_link = { .type = "sluice", .newlink = add_roce_link };
+static struct rdma_link_ops ib_link = { .type = "sluice-ib", .newlink = add_ib_link };
 
 /* Started in this order, and stopped in the reverse. */
 static const struct {
@@ -80,13 +92,15 @@ static int __init sluice_init(void)
 			return err;
 		}
 	}
-	rdma_link_register(&link_ops);
+	rdma_link_register(&roce_link);
+	rdma_link_register(&ib_link);
 	return 0;
 }
 
 static void __exit sluice_exit(void)
 {
-	rdma_link_unregister(&link_ops);
+	rdma_link_unregister(&ib_link);
+	rdma_link_unregister(&roce_link);
 	ib_unregister_driver(SLUICE_DRIVER_ID);
 	sluice_rings_exit();
 	stop_parts(ARRAY_SIZE(parts));
@@ -98,3 +112,4 @@ module_exit(sluice_exit);
 MODULE_DESCRIPTION("An RDMA adapter made of software");
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("sluice");
+MODULE_ALIAS_RDMA_LINK("sluice-ib");

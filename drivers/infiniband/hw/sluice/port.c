@@ -5,6 +5,7 @@
 #include <uapi/rdma/sluice-abi.h>
 
 #include "fault/fault.h"
+#include "ib/cable.h"
 #include "parent.h"
 #include "port.h"
 #include "transport/dispatch.h"
@@ -13,15 +14,17 @@ static void follow_interface(struct sluice_device *dev)
 {
 	const struct net_device *ndev = dev->ndev;
 	enum ib_mtu mtu = iboe_get_mtu(ndev->mtu);
-	bool active = netif_running(ndev) && netif_carrier_ok(ndev) && mtu &&
-		      !sluice_fault_holds_port(dev);
-	struct ib_event event = {
-		.device = &dev->ibdev,
-		.element.port_num = 1,
-		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-	};
+	bool active = netif_running(ndev) && netif_carrier_ok(ndev) && !sluice_fault_holds_port(dev);
+	struct ib_event event = { .device = &dev->ibdev, .element.port_num = 1 };
 
 	ASSERT_RTNL();
+	if (dev->ib) {
+		sluice_cable_set_carrier(dev->ib, active);
+		return;
+	}
+
+	active &= !!mtu;
+	event.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
 	WRITE_ONCE(dev->mtu, mtu ?: IB_MTU_256);
 	if (active != dev->active) {
 		WRITE_ONCE(dev->active, active);
@@ -37,6 +40,12 @@ void sluice_port_refresh(struct sluice_device *dev)
 	rtnl_unlock();
 }
 
+/* Beside an InfiniBand port, the folder for interfaces is IPoIB's to make. */
+static int show_interface(struct sluice_device *dev)
+{
+	return dev->ib ? 0 : sluice_parent_show_interface(dev->parent, dev->ndev);
+}
+
 /* The notifier finds the device by now, so catch up with what it could not report. */
 int sluice_port_start(struct sluice_device *dev)
 {
@@ -45,7 +54,7 @@ int sluice_port_start(struct sluice_device *dev)
 	rtnl_lock();
 	if (dev->ndev->reg_state == NETREG_REGISTERED) {
 		follow_interface(dev);
-		err = sluice_parent_show_interface(dev->parent, dev->ndev);
+		err = show_interface(dev);
 	} else {
 		ib_unregister_device_queued(&dev->ibdev);
 	}
@@ -53,59 +62,85 @@ int sluice_port_start(struct sluice_device *dev)
 	return err;
 }
 
-static int interface_event(struct notifier_block *block, unsigned long event, void *info)
+/* Return: @ndev's device of that kind, for the caller to ib_device_put(), or NULL. */
+struct sluice_device *sluice_port_on(struct net_device *ndev, bool infiniband)
 {
-	struct net_device *ndev = netdev_notifier_info_to_dev(info);
-	struct ib_device *ibdev = ib_device_get_by_netdev(ndev, SLUICE_DRIVER_ID);
+	struct ib_device *ibdev;
+	struct sluice_ib *ib;
 
-	if (!ibdev)
-		return NOTIFY_DONE;
+	if (!infiniband) {
+		ibdev = ib_device_get_by_netdev(ndev, SLUICE_DRIVER_ID);
+		return ibdev ? to_sluice(ibdev) : NULL;
+	}
+
+	guard(rcu)();
+	ib = sluice_cable_on(ndev);
+	return ib && ib_device_try_get(&ib->dev->ibdev) ? ib->dev : NULL;
+}
+
+static void tell(struct net_device *ndev, bool infiniband, unsigned long event)
+{
+	struct sluice_device *dev = sluice_port_on(ndev, infiniband);
+
+	if (!dev)
+		return;
 
 	switch (event) {
 	case NETDEV_UP:
 	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
-		follow_interface(to_sluice(ibdev));
+		follow_interface(dev);
 		break;
 	case NETDEV_CHANGENAME:
-		sluice_parent_show_interface(to_sluice(ibdev)->parent, ndev);
+		show_interface(dev);
 		break;
 	case NETDEV_UNREGISTER:
 		/* Or consumers would say goodbye to their peers, and wait long for an answer. */
-		sluice_qp_fail_all(to_sluice(ibdev), "its interface has gone");
+		sluice_qp_fail_all(dev, "its interface has gone");
 		/* Unregistering takes the RTNL, which is held here. */
-		ib_unregister_device_queued(ibdev);
+		ib_unregister_device_queued(&dev->ibdev);
 		break;
 	}
-	ib_device_put(ibdev);
-	return NOTIFY_OK;
+	ib_device_put(&dev->ibdev);
+}
+
+static int interface_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	tell(netdev_notifier_info_to_dev(info), false, event);
+	tell(netdev_notifier_info_to_dev(info), true, event);
+	return NOTIFY_DONE;
 }
 
 static struct notifier_block interface_notifier = { .notifier_call = interface_event };
 
-/* The speed is nominal: what a software adapter achieves depends on the CPU. */
+/* What both kinds of port have. The speed is nominal, as the real one depends on the CPU. */
+void sluice_port_describe(const struct sluice_device *dev, struct ib_port_attr *attr)
+{
+	*attr = (struct ib_port_attr){
+		.max_mtu = IB_MTU_4096,
+		.active_mtu = READ_ONCE(dev->mtu),
+		.port_cap_flags = atomic_read(&dev->port_caps),
+		.max_msg_sz = SLUICE_MAX_MESSAGE,
+		.bad_pkey_cntr = sluice_counter_read(dev, SLUICE_PKEY_ERRORS),
+		.qkey_viol_cntr = sluice_counter_read(dev, SLUICE_QKEY_ERRORS),
+		.pkey_tbl_len = sluice_pkey_count(dev),
+		.max_vl_num = 1,
+		.active_width = IB_WIDTH_4X,
+		.active_speed = IB_SPEED_QDR,
+	};
+}
+
 static int sluice_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct sluice_device *dev = to_sluice(ibdev);
 	bool active = READ_ONCE(dev->active);
 
-	*attr = (struct ib_port_attr){
-		.state = active ? IB_PORT_ACTIVE : IB_PORT_DOWN,
-		.phys_state = active ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED,
-		.max_mtu = IB_MTU_4096,
-		.active_mtu = READ_ONCE(dev->mtu),
-		.gid_tbl_len = SLUICE_MAX_GIDS,
-		.ip_gids = true,
-		.port_cap_flags = atomic_read(&dev->port_caps),
-		.max_msg_sz = SLUICE_MAX_MESSAGE,
-		.bad_pkey_cntr = sluice_counter_read(dev, SLUICE_PKEY_ERRORS),
-		.qkey_viol_cntr = sluice_counter_read(dev, SLUICE_QKEY_ERRORS),
-		.pkey_tbl_len = 1,
-		.max_vl_num = 1,
-		.active_width = IB_WIDTH_4X,
-		.active_speed = IB_SPEED_QDR,
-	};
+	sluice_port_describe(dev, attr);
+	attr->state = active ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+	attr->phys_state = active ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
+	attr->gid_tbl_len = SLUICE_MAX_GIDS;
+	attr->ip_gids = true;
 	return 0;
 }
 
@@ -134,24 +169,27 @@ static int sluice_get_port_immutable(struct ib_device *ibdev, u32 port,
 
 static int sluice_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
-	if (index)
+	if (index >= sluice_pkey_count(to_sluice(ibdev)))
 		return -EINVAL;
 
-	*pkey = IB_DEFAULT_PKEY_FULL;
+	*pkey = READ_ONCE(to_sluice(ibdev)->pkeys[index]);
 	return 0;
 }
 
 static enum rdma_link_layer sluice_get_link_layer(struct ib_device *ibdev, u32 port)
 {
-	return IB_LINK_LAYER_ETHERNET;
+	return to_sluice(ibdev)->ib ? IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
 }
 
 const struct ib_device_ops sluice_port_ops = {
-	.query_port = sluice_query_port,
 	.modify_port = sluice_modify_port,
-	.get_port_immutable = sluice_get_port_immutable,
 	.query_pkey = sluice_query_pkey,
 	.get_link_layer = sluice_get_link_layer,
+};
+
+const struct ib_device_ops sluice_roce_port_ops = {
+	.query_port = sluice_query_port,
+	.get_port_immutable = sluice_get_port_immutable,
 };
 
 int sluice_ports_init(void)

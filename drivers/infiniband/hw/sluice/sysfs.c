@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "ib/cable.h"
 #include "sysfs.h"
 #include "transport/vector.h"
 
@@ -54,6 +55,19 @@ static struct attribute *device_attrs[] = {
 	&switches[0].file.attr, &switches[1].file.attr, &switches[2].file.attr, NULL
 };
 ATTRIBUTE_GROUPS(device);
+
+static ssize_t peer_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
+{
+	return sluice_cable_show(((struct sluice_device *)subject_of(kobj))->ib, text);
+}
+
+static ssize_t peer_store(struct kobject *kobj, struct kobj_attribute *attr, const char *text,
+			  size_t length)
+{
+	return sluice_cable_plug(((struct sluice_device *)subject_of(kobj))->ib, text) ?: length;
+}
+
+static struct kobj_attribute peer_file = __ATTR_RW(peer);
 
 static ssize_t cpu_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
 {
@@ -115,7 +129,7 @@ int sluice_sysfs_add(struct sluice_device *dev)
 	int i;
 
 	top = add_folder(dev, &dev->ibdev.dev.kobj, "sluice", device_groups, dev);
-	if (top)
+	if (top && !(dev->ib && sysfs_create_file(top, &peer_file.attr)))
 		vectors = add_folder(dev, top, "vectors", NULL, NULL);
 	if (!vectors)
 		return -ENOMEM;

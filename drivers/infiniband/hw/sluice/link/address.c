@@ -91,7 +91,7 @@ static int sluice_add_gid(const struct ib_gid_attr *attr, void **context)
 	memcpy(&address->gid, &attr->gid, sizeof(address->gid));
 	address->dev = dev;
 	address->ndev = ndev;
-	address->listener = sluice_listener_get(dev_net(ndev));
+	address->listener = sluice_listener_get(dev_net(ndev), SLUICE_PROTOCOL_ROCE);
 	if (IS_ERR(address->listener)) {
 		err = PTR_ERR(address->listener);
 		goto free;

@@ -17,8 +17,8 @@ struct buffers {
 	struct page *pages[BUFFERS];
 	u32 newest;
 	u32 used;
-	u8 reserve[SLUICE_MAX_PACKET] __aligned(8);
-	u8 bounce[SLUICE_MAX_PACKET] __aligned(8);
+	u8 reserve[SLUICE_MAX_DATAGRAM] __aligned(8);
+	u8 bounce[SLUICE_MAX_DATAGRAM] __aligned(8);
 };
 
 static struct buffers __percpu *buffers;
@@ -93,7 +93,7 @@ struct sk_buff *sluice_buffer_wrap(const void *data, u32 size, u32 headroom)
 }
 
 /*
- * At most SLUICE_MAX_PACKET bytes of @skb in one piece: where they lie if that is
+ * At most SLUICE_MAX_DATAGRAM bytes of @skb in one piece: where they lie if that is
  * possible, otherwise in a copy that lasts until the next call. NULL on failure.
  */
 const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size)

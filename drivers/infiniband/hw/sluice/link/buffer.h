@@ -5,10 +5,11 @@
 
 #include <linux/skbuff.h>
 
+#include "ib/tunnel.h"
 #include "limits.h"
-#include "link/packet.h"
 
 #define SLUICE_MAX_PACKET	(SLUICE_MAX_MTU + SLUICE_PACKET_OVERHEAD)
+#define SLUICE_MAX_DATAGRAM	(SLUICE_LONGEST_PREFIX + SLUICE_MAX_PACKET)
 
 void *sluice_buffer_get(u32 wanted, u32 *room);
 struct sk_buff *sluice_buffer_wrap(const void *data, u32 size, u32 headroom);

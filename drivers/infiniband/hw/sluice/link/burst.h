@@ -80,6 +80,7 @@ enum sluice_syndrome {
  * @flags: enum sluice_burst_flags
  * @syndrome: of a reply
  * @pkey: the partition
+ * @pkey_index: set on arrival: where the receiver has that
  * @vlan: set on arrival: the VLAN of the local address, or 0xffff
  * @qpn: the destination
  * @psn: of the first packet; only the low 24 bits count
@@ -105,6 +106,7 @@ struct sluice_burst {
 	u8 flags;
 	u8 syndrome;
 	u16 pkey;
+	u16 pkey_index;
 	u16 vlan;
 	u32 qpn;
 	u32 psn;

@@ -2,6 +2,7 @@
 /* The choice of link for each burst, and the direct link itself. */
 #include <net/sock.h>
 
+#include "ib/ib.h"
 #include "link/address.h"
 #include "link/link.h"
 #include "memory/cursor.h"
@@ -73,6 +74,46 @@ static void send_on_wire(struct sluice_train *train, const struct net_device *nd
 	sluice_train_add(train, &carrier, burst);
 }
 
+/*
+ * Return: true if @burst is to take the direct link to a device of this host. The
+ * caller then delivers it, unless the train has stopped.
+ */
+bool sluice_link_goes_direct(struct sluice_train *train, const struct sluice_device *to,
+			     const struct sluice_burst *burst)
+{
+	struct sluice_device *dev = train->flow->dev;
+
+	if (!READ_ONCE(dev->settings.direct) || !READ_ONCE(to->settings.direct))
+		return false;
+
+	/* The reply may take the wire, and with it this CPU's packet memory. */
+	sluice_train_flush(train);
+	if (!train->stopped) {
+		sluice_count(dev, SLUICE_DIRECT_BURSTS);
+		sluice_count_add(dev, SLUICE_DIRECT_BYTES, burst->length);
+	}
+	return true;
+}
+
+static void send_by_ip(struct sluice_train *train, struct sluice_burst *burst)
+{
+	struct sluice_device *dev = train->flow->dev;
+	const struct sluice_address *source, *local;
+
+	source = rcu_dereference(dev->addresses[burst->path->sgid_index]);
+	if (!source || !READ_ONCE(dev->active)) {
+		sluice_count_add(dev, SLUICE_TX_DROPS, burst->packets);
+		return;
+	}
+
+	local = sluice_address_find(dev_net(source->ndev), source->ndev->ifindex,
+				    &burst->path->dgid, NULL);
+	if (!local || !sluice_link_goes_direct(train, local->dev, burst))
+		send_on_wire(train, source->ndev, local, burst);
+	else if (!train->stopped)
+		sluice_link_deliver(local, burst);
+}
+
 /**
  * sluice_link_send() - carry a burst towards its destination
  * @train: the sender's, which must not have stopped. Packets may be left waiting in
@@ -85,32 +126,13 @@ static void send_on_wire(struct sluice_train *train, const struct net_device *nd
  */
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst)
 {
-	struct sluice_device *dev = train->flow->dev;
-	const struct sluice_address *source, *local;
 	u32 psn = burst->psn;
 
 	guard(rcu)();
-	source = rcu_dereference(dev->addresses[burst->path->sgid_index]);
-	if (!source || !READ_ONCE(dev->active)) {
-		sluice_count_add(dev, SLUICE_TX_DROPS, burst->packets);
-		return;
-	}
-
-	local = sluice_address_find(dev_net(source->ndev), source->ndev->ifindex,
-				    &burst->path->dgid, NULL);
-	if (!local || !READ_ONCE(dev->settings.direct) || !READ_ONCE(local->dev->settings.direct)) {
-		send_on_wire(train, source->ndev, local, burst);
-		return;
-	}
-
-	/* The reply may take the wire, and with it this CPU's packet memory. */
-	sluice_train_flush(train);
-	if (train->stopped)
-		return;
-
-	sluice_count(dev, SLUICE_DIRECT_BURSTS);
-	sluice_count_add(dev, SLUICE_DIRECT_BYTES, burst->length);
-	sluice_link_deliver(local, burst);
-	if (burst->payload->faulted)
+	if (burst->path->infiniband)
+		sluice_ib_send(train, burst);
+	else
+		send_by_ip(train, burst);
+	if (burst->payload->faulted && !train->stopped)
 		sluice_train_stop(train, psn, false);
 }

@@ -21,7 +21,7 @@
  * @socket: never bound or read; it counts the QP's bytes in local queues
  * @queue_limit: the most bytes that may wait there
  * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
- * @ip_id: the next IPv4 identification; it may repeat, as the packets are never fragmented
+ * @ip_id: the next IPv4 identification; it may repeat, as RoCE is never fragmented
  *
  * A QP's requester and responder may use it at the same time.
  */
@@ -46,6 +46,9 @@ static inline void sluice_flow_reroute(struct sluice_flow *flow)
 }
 
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst);
+
+bool sluice_link_goes_direct(struct sluice_train *train, const struct sluice_device *to,
+			     const struct sluice_burst *burst);
 
 /*
  * Hand a burst to the QP that it names, under RCU and with bottom halves off.

@@ -10,15 +10,34 @@
 #include <net/udp_tunnel.h>
 #include <net/xfrm.h>
 
+#include "ib/ib.h"
+#include "ib/tunnel.h"
 #include "link/listener.h"
 #include "link/neighbour.h"
 #include "link/roce.h"
+
+/**
+ * struct protocol - what is spoken on a port
+ * @port: the UDP port
+ * @receive: takes an skb for it, with bottom halves off
+ * @hooks: the netfilter hooks, whose private data is the protocol
+ * @hook_count: how many
+ * @advice: for the user who finds the port taken
+ */
+struct protocol {
+	u16 port;
+	void (*receive)(struct net *net, struct sk_buff *skb);
+	struct nf_hook_ops hooks[3];
+	unsigned int hook_count;
+	const char *advice;
+};
 
 /**
  * struct sluice_listener - the port in one namespace
  * @node: in the list of open listeners
  * @net: the namespace, or NULL once that has died. It is not held, so that
  *       deleting it removes its devices rather than waiting for them.
+ * @protocol: which port it is
  * @users: devices and addresses
  * @ipv4: the IPv4 socket
  * @ipv6: the IPv6 socket, unless the kernel has no IPv6
@@ -26,6 +45,7 @@
 struct sluice_listener {
 	struct list_head node;
 	struct net *net;
+	const struct protocol *protocol;
 	unsigned int users;
 	struct socket *ipv4;
 	struct socket *ipv6;
@@ -36,62 +56,88 @@ static DEFINE_MUTEX(listeners_lock);
 
 static int receive_datagram(struct sock *sk, struct sk_buff *skb)
 {
-	sluice_roce_receive(sock_net(sk), skb);
+	const struct protocol *protocol = rcu_dereference_sk_user_data(sk);
+
+	/* A socket that is being closed has lost it. */
+	if (protocol)
+		protocol->receive(sock_net(sk), skb);
 	consume_skb(skb);
 	return 0;
 }
 
-static bool is_roce_aggregate(struct sk_buff *skb, u8 family)
+static bool is_aggregate_for(u16 port, struct sk_buff *skb, u8 family)
 {
 	u8 protocol = family == NFPROTO_IPV4 ? ip_hdr(skb)->protocol : ipv6_hdr(skb)->nexthdr;
 
 	return protocol == IPPROTO_UDP &&
 	       (skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY) == SKB_GSO_UDP_L4 &&
 	       pskb_may_pull(skb, skb_transport_offset(skb) + sizeof(struct udphdr)) &&
-	       udp_hdr(skb)->dest == cpu_to_be16(ROCE_V2_UDP_DPORT);
+	       udp_hdr(skb)->dest == cpu_to_be16(port);
 }
 
 static unsigned int receive_aggregate(void *priv, struct sk_buff *skb,
 				      const struct nf_hook_state *state)
 {
-	if (!skb_is_gso(skb) || !is_roce_aggregate(skb, state->pf))
+	const struct protocol *protocol = priv;
+
+	if (!skb_is_gso(skb) || !is_aggregate_for(protocol->port, skb, state->pf))
 		return NF_ACCEPT;
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, state->pf))
 		return NF_DROP;
 
 	/* Older kernels leave bottom halves on for a packet that returns from NFQUEUE. */
 	local_bh_disable();
-	sluice_roce_receive(state->net, skb);
+	protocol->receive(state->net, skb);
 	local_bh_enable();
 	consume_skb(skb);
 	return NF_STOLEN;
 }
 
 /* The very last place belongs to connection tracking. */
-static const struct nf_hook_ops hooks[] = {
-	{ .hook = receive_aggregate, .pf = NFPROTO_IPV4, .hooknum = NF_INET_LOCAL_IN,
-	  .priority = NF_IP_PRI_LAST - 1 },
-	{ .hook = receive_aggregate, .pf = NFPROTO_IPV6, .hooknum = NF_INET_LOCAL_IN,
-	  .priority = NF_IP6_PRI_LAST - 1 },
-#ifdef CONFIG_NETFILTER_FAMILY_ARP
-	{ .hook = sluice_neighbour_answer, .pf = NFPROTO_ARP, .hooknum = NF_ARP_OUT },
-#endif
+#define AGGREGATE_HOOK(family, protocol) \
+	{ .hook = receive_aggregate, .pf = family, .hooknum = NF_INET_LOCAL_IN, \
+	  .priority = NF_IP_PRI_LAST - 1, .priv = &protocols[protocol] }
+
+static struct protocol protocols[2] = {
+	[SLUICE_PROTOCOL_ROCE] = {
+		.port = ROCE_V2_UDP_DPORT,
+		.receive = sluice_roce_receive,
+		.hooks = {
+			AGGREGATE_HOOK(NFPROTO_IPV4, SLUICE_PROTOCOL_ROCE),
+			AGGREGATE_HOOK(NFPROTO_IPV6, SLUICE_PROTOCOL_ROCE),
+			{ .hook = sluice_neighbour_answer, .pf = NFPROTO_ARP, .hooknum = NF_ARP_OUT },
+		},
+		.hook_count = 2 + IS_ENABLED(CONFIG_NETFILTER_FAMILY_ARP),
+		.advice = ", most likely by rxe: remove its links, then 'modprobe -r rdma_rxe'",
+	},
+	[SLUICE_PROTOCOL_TUNNEL] = {
+		.port = SLUICE_TUNNEL_PORT,
+		.receive = sluice_ib_receive,
+		.hooks = {
+			AGGREGATE_HOOK(NFPROTO_IPV4, SLUICE_PROTOCOL_TUNNEL),
+			AGGREGATE_HOOK(NFPROTO_IPV6, SLUICE_PROTOCOL_TUNNEL),
+		},
+		.hook_count = 2,
+		.advice = ": 'ss -ulpn' shows by whom",
+	},
 };
 
-static int open_socket(struct net *net, u8 family, struct socket **socket)
+static int open_socket(const struct protocol *protocol, struct net *net, u8 family,
+		       struct socket **socket)
 {
-	struct udp_tunnel_sock_cfg tunnel = { .encap_type = 1, .encap_rcv = receive_datagram };
+	struct udp_tunnel_sock_cfg tunnel = {
+		.sk_user_data = (void *)protocol, .encap_type = 1, .encap_rcv = receive_datagram,
+	};
 	struct udp_port_cfg port = {
 		.family = family,
-		.local_udp_port = cpu_to_be16(ROCE_V2_UDP_DPORT),
+		.local_udp_port = cpu_to_be16(protocol->port),
 		.ipv6_v6only = true,
 	};
 	int err;
 
 	err = udp_sock_create(net, &port, socket);
 	if (err == -EADDRINUSE)
-		pr_err_ratelimited("UDP port %d is taken, most likely by rxe: remove its links, then 'modprobe -r rdma_rxe'\n",
-				   ROCE_V2_UDP_DPORT);
+		pr_err_ratelimited("UDP port %d is taken%s\n", protocol->port, protocol->advice);
 	if (!err && *socket)
 		setup_udp_tunnel_sock(net, *socket, &tunnel);
 	return err;
@@ -101,15 +147,15 @@ static int listener_open(struct sluice_listener *listener, struct net *net)
 {
 	int err;
 
-	err = open_socket(net, AF_INET, &listener->ipv4);
+	err = open_socket(listener->protocol, net, AF_INET, &listener->ipv4);
 	if (err)
 		return err;
 
-	err = open_socket(net, AF_INET6, &listener->ipv6);
+	err = open_socket(listener->protocol, net, AF_INET6, &listener->ipv6);
 	if (err && err != -EAFNOSUPPORT)
 		goto close_ipv4;
 
-	err = nf_register_net_hooks(net, hooks, ARRAY_SIZE(hooks));
+	err = nf_register_net_hooks(net, listener->protocol->hooks, listener->protocol->hook_count);
 	if (err)
 		goto close_ipv6;
 
@@ -128,32 +174,33 @@ close_ipv4:
 static void listener_close(struct sluice_listener *listener)
 {
 	list_del(&listener->node);
-	nf_unregister_net_hooks(listener->net, hooks, ARRAY_SIZE(hooks));
+	nf_unregister_net_hooks(listener->net, listener->protocol->hooks,
+				listener->protocol->hook_count);
 	if (listener->ipv6)
 		udp_tunnel_sock_release(listener->ipv6);
 	udp_tunnel_sock_release(listener->ipv4);
 	listener->net = NULL;
 }
 
-static struct sluice_listener *listener_find(const struct net *net)
+static struct sluice_listener *listener_find(const struct net *net, const struct protocol *protocol)
 {
 	struct sluice_listener *listener;
 
 	lockdep_assert_held(&listeners_lock);
 	list_for_each_entry(listener, &listeners, node)
-		if (net_eq(listener->net, net))
+		if (net_eq(listener->net, net) && listener->protocol == protocol)
 			return listener;
 	return NULL;
 }
 
 /* Return: the listener of @net, opened if need be, or an ERR_PTR(). */
-struct sluice_listener *sluice_listener_get(struct net *net)
+struct sluice_listener *sluice_listener_get(struct net *net, enum sluice_protocol protocol)
 {
 	struct sluice_listener *listener;
 	int err;
 
 	guard(mutex)(&listeners_lock);
-	listener = listener_find(net);
+	listener = listener_find(net, &protocols[protocol]);
 	if (!listener) {
 		/* Nothing would close a listener that opened after its namespace's exit. */
 		if (!check_net(net))
@@ -163,6 +210,7 @@ struct sluice_listener *sluice_listener_get(struct net *net)
 		if (!listener)
 			return ERR_PTR(-ENOMEM);
 
+		listener->protocol = &protocols[protocol];
 		err = listener_open(listener, net);
 		if (err) {
 			kfree(listener);
@@ -185,12 +233,12 @@ void sluice_listener_put(struct sluice_listener *listener)
 
 static void __net_exit namespace_exit(struct net *net)
 {
-	struct sluice_listener *listener;
+	struct sluice_listener *listener, *next;
 
 	guard(mutex)(&listeners_lock);
-	listener = listener_find(net);
-	if (listener)
-		listener_close(listener);
+	list_for_each_entry_safe(listener, next, &listeners, node)
+		if (net_eq(listener->net, net))
+			listener_close(listener);
 }
 
 static struct pernet_operations namespace_ops = {

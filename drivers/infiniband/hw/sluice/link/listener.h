@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* UDP port 4791, held in each network namespace for as long as sluice has an address there. */
+/* A UDP port, held in each network namespace for as long as sluice needs it there. */
 #ifndef SLUICE_LINK_LISTENER_H
 #define SLUICE_LINK_LISTENER_H
 
 struct net;
 struct sluice_listener;
 
-struct sluice_listener *sluice_listener_get(struct net *net);
+enum sluice_protocol {
+	SLUICE_PROTOCOL_ROCE,
+	SLUICE_PROTOCOL_TUNNEL,
+};
+
+struct sluice_listener *sluice_listener_get(struct net *net, enum sluice_protocol protocol);
 void sluice_listener_put(struct sluice_listener *listener);
 
 int sluice_listeners_init(void);

@@ -10,7 +10,7 @@
 #include "link/multicast.h"
 #include "memory/cursor.h"
 
-/* One QP in one group. Each is one use of the IP group on the device's interface. */
+/* One QP in one group. On RoCE, each is one use of the IP group on the interface. */
 struct member {
 	struct hlist_node node;
 	struct in6_addr group;
@@ -19,8 +19,23 @@ struct member {
 	struct rcu_head rcu;
 };
 
-/* Changed under the RTNL, which joining an IP group needs anyway. */
 static DEFINE_HASHTABLE(members, 6);
+static DEFINE_MUTEX(members_lock);
+
+/* Joining an IP group needs the RTNL. On InfiniBand there is none, and IPoIB holds that lock. */
+static void lock_members(const struct sluice_device *dev)
+{
+	if (!dev->ib)
+		rtnl_lock();
+	mutex_lock(&members_lock);
+}
+
+static void unlock_members(const struct sluice_device *dev)
+{
+	mutex_unlock(&members_lock);
+	if (!dev->ib)
+		rtnl_unlock();
+}
 
 static int join_ip_group(struct net_device *ndev, const struct in6_addr *group)
 {
@@ -48,7 +63,7 @@ static struct member *find(const struct sluice_device *dev, const struct in6_add
 {
 	struct member *member;
 
-	ASSERT_RTNL();
+	lockdep_assert_held(&members_lock);
 	hash_for_each_possible(members, member, node, ipv6_addr_hash(group))
 		if (member->dev == dev && member->qpn == qpn &&
 		    ipv6_addr_equal(&member->group, group))
@@ -66,7 +81,10 @@ static int add_member(struct sluice_device *dev, const struct in6_addr *group, u
 		return err;
 
 	member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
-	err = member ? join_ip_group(dev->ndev, group) : -ENOMEM;
+	if (!member)
+		err = -ENOMEM;
+	else if (!dev->ib)
+		err = join_ip_group(dev->ndev, group);
 	if (err) {
 		kfree(member);
 		sluice_object_uncharge(dev, SLUICE_OBJECT_ATTACHMENT);
@@ -85,9 +103,9 @@ int sluice_multicast_attach(struct sluice_device *dev, const struct in6_addr *gr
 {
 	int err;
 
-	rtnl_lock();
+	lock_members(dev);
 	err = find(dev, group, qpn) ? 0 : add_member(dev, group, qpn);
-	rtnl_unlock();
+	unlock_members(dev);
 	return err;
 }
 
@@ -95,13 +113,14 @@ int sluice_multicast_detach(struct sluice_device *dev, const struct in6_addr *gr
 {
 	struct member *member;
 
-	rtnl_lock();
+	lock_members(dev);
 	member = find(dev, group, qpn);
 	if (member) {
 		hash_del_rcu(&member->node);
-		leave_ip_group(dev->ndev, group);
+		if (!dev->ib)
+			leave_ip_group(dev->ndev, group);
 	}
-	rtnl_unlock();
+	unlock_members(dev);
 	if (!member)
 		return -EINVAL;
 
@@ -116,7 +135,7 @@ static bool hears(const struct member *member, struct net_device *ndev,
 	struct net_device *own = member->dev->ndev;
 
 	return ipv6_addr_equal(&member->group, group) && READ_ONCE(member->dev->active) &&
-	       (own == ndev || netdev_has_upper_dev_all_rcu(own, ndev));
+	       !member->dev->ib && (own == ndev || netdev_has_upper_dev_all_rcu(own, ndev));
 }
 
 /* Return: one of the devices that listen to @group, or NULL. */
@@ -131,28 +150,36 @@ struct sluice_device *sluice_multicast_device(struct net_device *ndev,
 	return NULL;
 }
 
-void sluice_multicast_deliver(struct net_device *ndev, const struct sluice_burst *burst)
+static void give_copy(const struct member *member, const struct sluice_burst *burst)
+{
+	struct sluice_cursor payload = *burst->payload;
+	struct sluice_burst copy = *burst;
+
+	copy.payload = &payload;
+	copy.qpn = member->qpn;
+	if (burst->service == SLUICE_UD)
+		sluice_transport_receive(member->dev, &copy);
+}
+
+void sluice_multicast_deliver(struct net_device *ndev, struct sluice_burst *burst)
 {
 	const struct in6_addr *group = &burst->path->dgid;
-	const struct sluice_address *sender;
 	struct member *member;
 
-	if (burst->service != SLUICE_UD)
-		return;
+	burst->vlan = rdma_vlan_dev_vlan_id(ndev);
+	if (sluice_address_find(dev_net(ndev), ndev->ifindex, &burst->path->sgid, NULL))
+		burst->flags |= SLUICE_BURST_LOOPED;
+	hash_for_each_possible_rcu(members, member, node, ipv6_addr_hash(group))
+		if (hears(member, ndev, group))
+			give_copy(member, burst);
+}
 
-	sender = sluice_address_find(dev_net(ndev), ndev->ifindex, &burst->path->sgid, NULL);
-	hash_for_each_possible_rcu(members, member, node, ipv6_addr_hash(group)) {
-		struct sluice_cursor payload = *burst->payload;
-		struct sluice_burst copy = *burst;
+void sluice_multicast_deliver_to(const struct sluice_device *dev, const struct sluice_burst *burst)
+{
+	const struct in6_addr *group = &burst->path->dgid;
+	struct member *member;
 
-		if (!hears(member, ndev, group))
-			continue;
-
-		copy.payload = &payload;
-		copy.qpn = member->qpn;
-		copy.vlan = rdma_vlan_dev_vlan_id(ndev);
-		if (sender)
-			copy.flags |= SLUICE_BURST_LOOPED;
-		sluice_transport_receive(member->dev, &copy);
-	}
+	hash_for_each_possible_rcu(members, member, node, ipv6_addr_hash(group))
+		if (member->dev == dev && ipv6_addr_equal(&member->group, group))
+			give_copy(member, burst);
 }

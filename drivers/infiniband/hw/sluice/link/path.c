@@ -3,23 +3,39 @@
 
 #include "link/path.h"
 
-/* The core has already resolved the attribute's source GID. */
-int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr)
+static void read_route(struct sluice_path *path, const struct ib_global_route *grh)
 {
-	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
-
-	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
-		return -EINVAL;
-
-	*path = (struct sluice_path){
-		.flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK,
-		.sgid_index = grh->sgid_attr->index,
-		.traffic_class = grh->traffic_class,
-		.hop_limit = grh->hop_limit ?: IPDEFTTL,
-	};
+	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
+	path->sgid_index = grh->sgid_attr->index;
+	path->traffic_class = grh->traffic_class;
+	path->hop_limit = grh->hop_limit;
 	memcpy(&path->sgid, &grh->sgid_attr->gid, sizeof(path->sgid));
 	memcpy(&path->dgid, &grh->dgid, sizeof(path->dgid));
+}
 
+/* The core has already resolved the attribute's source GID. */
+int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr,
+			  bool infiniband)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	bool global = rdma_ah_get_ah_flags(attr) & IB_AH_GRH;
+
+	*path = (struct sluice_path){};
+	if (global ? !grh->sgid_attr : !infiniband)
+		return -EINVAL;
+	if (global)
+		read_route(path, grh);
+
+	if (infiniband) {
+		path->infiniband = true;
+		path->global = global;
+		path->sl = rdma_ah_get_sl(attr);
+		path->path_bits = attr->ib.src_path_bits;
+		path->dlid = attr->ib.dlid;
+		return path->sl > 15 ? -EINVAL : 0;
+	}
+
+	path->hop_limit = path->hop_limit ?: IPDEFTTL;
 	if (ipv6_addr_any(&path->dgid) ||
 	    ipv6_addr_v4mapped(&path->sgid) != ipv6_addr_v4mapped(&path->dgid))
 		return -EINVAL;

@@ -6,14 +6,34 @@
 #include <net/ipv6.h>
 #include <rdma/ib_verbs.h>
 
-/* @sgid_index means something only to the sender. */
+/**
+ * struct sluice_path - addresses
+ * @sgid: the source; IPv4 is mapped
+ * @dgid: the destination
+ * @flow_label: as in the IPv6 header or the GRH
+ * @traffic_class: likewise
+ * @hop_limit: likewise
+ * @sgid_index: means something only to the sender
+ * @infiniband: the rest is valid, and what came before only if @global
+ * @global: packets have a GRH
+ * @sl: the service level
+ * @path_bits: which of its LIDs the port at this end uses
+ * @slid: the source; filled in as a burst leaves
+ * @dlid: the destination
+ */
 struct sluice_path {
 	struct in6_addr sgid;
 	struct in6_addr dgid;
 	u32 flow_label;
-	u16 sgid_index;
 	u8 traffic_class;
 	u8 hop_limit;
+	u16 sgid_index;
+	bool infiniband;
+	bool global;
+	u8 sl;
+	u8 path_bits;
+	u16 slid;
+	u16 dlid;
 };
 
 static inline bool sluice_path_is_ipv4(const struct sluice_path *path)
@@ -25,11 +45,14 @@ static inline bool sluice_path_is_ipv4(const struct sluice_path *path)
 static inline bool sluice_path_reverses(const struct sluice_path *back,
 					const struct sluice_path *path)
 {
+	if (back->infiniband)
+		return back->dlid == path->slid;
 	return ipv6_addr_equal(&back->sgid, &path->dgid) &&
 	       ipv6_addr_equal(&back->dgid, &path->sgid);
 }
 
-int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr);
+int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *attr,
+			  bool infiniband);
 void *sluice_path_ip_header(const struct sluice_path *path, union rdma_network_hdr *header,
 			    u32 udp_length);
 

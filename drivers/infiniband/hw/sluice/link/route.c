@@ -59,7 +59,17 @@ struct dst_entry *sluice_route(const struct sluice_carrier *carrier)
 	if (dst)
 		return dst;
 
-	if (carrier->local && (ipv4 || !(ipv6_addr_type(&carrier->path->dgid) & IPV6_ADDR_LINKLOCAL)))
+	if (carrier->local &&
+	    (ipv4 || !(ipv6_addr_type(&carrier->path->dgid) & IPV6_ADDR_LINKLOCAL)))
 		ifindex = 0;
 	return ipv4 ? route_ipv4(carrier, ifindex) : route_ipv6(carrier, ifindex);
+}
+
+/* The route that any other traffic of @net would take, for the caller to release, or NULL. */
+struct dst_entry *sluice_route_to(struct net *net, const struct in6_addr *address)
+{
+	struct sluice_path path = { .dgid = *address };
+	const struct sluice_carrier carrier = { .path = &path, .ndev = net->loopback_dev };
+
+	return sluice_path_is_ipv4(&path) ? route_ipv4(&carrier, 0) : route_ipv6(&carrier, 0);
 }

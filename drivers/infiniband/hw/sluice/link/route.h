@@ -26,5 +26,6 @@ struct sluice_carrier {
 };
 
 struct dst_entry *sluice_route(const struct sluice_carrier *carrier);
+struct dst_entry *sluice_route_to(struct net *net, const struct in6_addr *address);
 
 #endif

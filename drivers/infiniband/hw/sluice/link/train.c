@@ -47,7 +47,9 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 		memcpy(&aggregate->ip.v6, &header, sizeof(aggregate->ip.v6));
 	}
 	aggregate->udp = (struct udphdr){ .source = carrier->source_port, .dest = carrier->port };
-	sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
+	aggregate->tunnelled = burst->path->infiniband;
+	if (!aggregate->tunnelled)
+		sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
 }
 
 /*
@@ -63,6 +65,7 @@ static bool begin(struct sluice_train *train, const struct sluice_carrier *carri
 	u32 limit = READ_ONCE(flow->queue_limit);
 	u32 queued = sluice_flow_queued(flow);
 	u32 most = size;
+	bool whole;
 
 	/* A reply without data is small, and lets the peer's queues drain. */
 	if (queued >= limit && (burst->length || !sluice_op_is_reply(burst->op))) {
@@ -72,15 +75,16 @@ static bool begin(struct sluice_train *train, const struct sluice_carrier *carri
 
 	set_headers(train, carrier, burst);
 	aggregate->dst = sluice_route(carrier);
-	if (!aggregate->dst ||
-	    ip_header_size(aggregate) + sizeof(struct udphdr) + size > dst_mtu(aggregate->dst)) {
+	whole = aggregate->dst &&
+		ip_header_size(aggregate) + sizeof(struct udphdr) + size <= dst_mtu(aggregate->dst);
+	if (!aggregate->dst || !(whole || aggregate->tunnelled)) {
 		sluice_count_add(flow->dev, SLUICE_TX_DROPS, burst->packets - index);
 		dst_release(aggregate->dst);
 		return false;
 	}
 
 	/* A shaper may split an aggregate, drop part of it, and report success. */
-	if (READ_ONCE(flow->dev->settings.gso) && limit >= SLUICE_QUEUE_LIMIT)
+	if (whole && READ_ONCE(flow->dev->settings.gso) && limit >= SLUICE_QUEUE_LIMIT)
 		most = max(size, min3(limit - queued, (u32)AGGREGATE_BYTES, AGGREGATE_PACKETS * size));
 
 	aggregate->data = sluice_buffer_get(min(most, (burst->packets - index) * size),
@@ -152,6 +156,11 @@ static bool transmit(struct sluice_flow *flow, const struct sluice_aggregate *ag
 	skb_set_owner_w(skb, flow->socket->sk);
 
 	guard(rcu)();
+	skb->ignore_df = aggregate->tunnelled;
+	if (aggregate->tunnelled && is_ipv4(aggregate)) {
+		ip_hdr(skb)->frag_off = 0;
+		__ip_select_ident(aggregate->net, ip_hdr(skb), packets);
+	}
 	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, NULL, skb) :
 				      ip6_local_out(aggregate->net, NULL, skb);
 	return result != NET_XMIT_DROP && result != -ENOBUFS;
@@ -219,27 +228,31 @@ void sluice_train_add(struct sluice_train *train, const struct sluice_carrier *c
 		      const struct sluice_burst *burst)
 {
 	struct sluice_aggregate *aggregate = &train->aggregate;
+	u32 prefix = burst->path->infiniband ? sluice_tunnel_prefix(burst->path) : 0;
 	u32 i;
 
 	for (i = 0; i < burst->packets; i++) {
 		struct sluice_packet packet = sluice_packet_shape(burst, i);
+		u32 size = prefix + packet.size;
 		void *at;
 
-		if (train->waiting && !fits(train, packet.size))
+		if (train->waiting && !fits(train, size))
 			__sluice_train_flush(train);
-		if (train->stopped ||
-		    (!train->waiting && !begin(train, carrier, burst, i, packet.size)))
+		if (train->stopped || (!train->waiting && !begin(train, carrier, burst, i, size)))
 			return;
 
-		at = aggregate->data + aggregate->bytes;
+		at = aggregate->data + aggregate->bytes + prefix;
 		sluice_packet_write(at, &packet, burst, i);
 		if (sluice_cursor_read(burst->payload, at + packet.header, packet.payload)) {
 			abandon(train, burst->psn + i);
 			return;
 		}
-		put_unaligned(sluice_icrc_next(&aggregate->icrc, at, packet.size),
-			      (__le32 *)(at + packet.size - SLUICE_ICRC_SIZE));
-		aggregate->bytes += packet.size;
+		if (prefix)
+			sluice_tunnel_seal(at - prefix, burst, packet.size);
+		else
+			put_unaligned(sluice_icrc_next(&aggregate->icrc, at, size),
+				      (__le32 *)(at + size - SLUICE_ICRC_SIZE));
+		aggregate->bytes += size;
 		train->waiting++;
 	}
 }

@@ -21,9 +21,10 @@ struct sluice_flow;
  * @segment: the size of the first
  * @bytes: the size of all
  * @room: the most that @bytes may become
- * @ip: the first one's IP header, without its length; IPv4 takes the last 20 bytes
+ * @tunnelled: they are InfiniBand packets, which IP may fragment
+ * @ip: the first one's IP header, without its length
  * @udp: likewise
- * @icrc: those two, ready for the next packet
+ * @icrc: for RoCE, those two, ready for the next packet
  */
 struct sluice_aggregate {
 	struct net *net;
@@ -33,6 +34,7 @@ struct sluice_aggregate {
 	u32 segment;
 	u32 bytes;
 	u32 room;
+	bool tunnelled;
 	union {
 		struct iphdr v4;
 		struct ipv6hdr v6;

@@ -2,18 +2,18 @@
 #include <linux/udp.h>
 #include <rdma/ib_mad.h>
 
-#include "link/packet.h"
+#include "ib/tunnel.h"
 #include "transport/datagram.h"
 #include "transport/receive.h"
 
 static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
 {
-	if (burst->qkey != qp->attr.qkey) {
+	if (qp->qpn && burst->qkey != qp->attr.qkey) {
 		sluice_count(qp->dev, SLUICE_QKEY_ERRORS);
 		return false;
 	}
-	/* Too long a message fails its QP, and no stranger may do that to QP1. */
-	if (burst->length > (qp->qpn == 1 ? IB_MGMT_MAD_SIZE :
+	/* Too long a message fails its QP, and no stranger may do that to QP0 or QP1. */
+	if (burst->length > (qp->qpn <= 1 ? IB_MGMT_MAD_SIZE :
 					    ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))) {
 		sluice_count(qp->dev, SLUICE_MALFORMED_PACKETS);
 		return false;
@@ -22,20 +22,25 @@ static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
 		 burst->source_qpn == qp->qpn);
 }
 
-/* The first 40 bytes of a receive are the packet's IP header, on either link. */
+/* The first 40 bytes of a receive are for the packet's IP header, or its GRH if it has one. */
 static int place(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	const struct sluice_receive *receive = qp->responder.receive;
 	union rdma_network_hdr header;
 	struct sluice_cursor from = sluice_cursor_flat(&header);
-	int status;
+	u32 size = sluice_packet_shape(burst, 0).size;
+	const struct sluice_path *path = burst->path;
+	int status = 0;
 
 	if (!receive->malformed && sizeof(header) + burst->length > receive->capacity)
 		return IB_WC_LOC_LEN_ERR;
 
-	sluice_path_ip_header(burst->path, &header,
-			      sizeof(struct udphdr) + sluice_packet_shape(burst, 0).size);
-	status = sluice_receive_place(qp, &from, 0, sizeof(header), false);
+	if (path->infiniband)
+		sluice_tunnel_grh(&header.ibgrh, path, size);
+	else
+		sluice_path_ip_header(path, &header, sizeof(struct udphdr) + size);
+	if (!path->infiniband || path->global)
+		status = sluice_receive_place(qp, &from, 0, sizeof(header), false);
 	return status ?: sluice_receive_place(qp, burst->payload, sizeof(header), burst->length,
 					      true);
 }
@@ -67,9 +72,11 @@ void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 	}
 
 	cqe = sluice_receive_describe(qp, burst, sizeof(union rdma_network_hdr) + burst->length);
-	cqe->wc_flags |= SLUICE_CQE_GRH;
 	cqe->src_qp = burst->source_qpn;
-	cqe->sl = sluice_path_is_ipv4(burst->path) ? SLUICE_SL_IPV4 : SLUICE_SL_IPV6;
+	if (!burst->path->infiniband || burst->path->global)
+		cqe->wc_flags |= SLUICE_CQE_GRH;
+	if (!burst->path->infiniband)
+		cqe->sl = sluice_path_is_ipv4(burst->path) ? SLUICE_SL_IPV4 : SLUICE_SL_IPV6;
 	cqe->kernel[SLUICE_CQE_VLAN] = burst->vlan;
 	sluice_receive_complete(qp);
 }

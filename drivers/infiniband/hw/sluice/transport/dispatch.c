@@ -7,6 +7,8 @@
 #include "transport/flush.h"
 #include "transport/responder.h"
 
+#define PARTITION	0x7fff
+
 /*
  * One table for all devices, so that a number tells apart two devices that have
  * the same address. Numbers go round, so late packets rarely find a successor.
@@ -19,9 +21,9 @@ int sluice_qp_publish(struct sluice_qp *qp, enum ib_qp_type type)
 {
 	int err;
 
-	if (type == IB_QPT_GSI) {
-		qp->qpn = 1;
-		if (unrcu_pointer(cmpxchg(&qp->dev->gsi, NULL, RCU_INITIALIZER(qp))))
+	if (type == IB_QPT_SMI || type == IB_QPT_GSI) {
+		qp->qpn = type == IB_QPT_GSI;
+		if (unrcu_pointer(cmpxchg(&qp->dev->special[qp->qpn], NULL, RCU_INITIALIZER(qp))))
 			return -EBUSY;
 		return 0;
 	}
@@ -33,8 +35,8 @@ int sluice_qp_publish(struct sluice_qp *qp, enum ib_qp_type type)
 
 void sluice_qp_unpublish(struct sluice_qp *qp)
 {
-	if (qp->qpn == 1)
-		RCU_INIT_POINTER(qp->dev->gsi, NULL);
+	if (qp->qpn <= 1)
+		RCU_INIT_POINTER(qp->dev->special[qp->qpn], NULL);
 	else
 		xa_erase(&qps, qp->qpn);
 }
@@ -42,14 +44,14 @@ void sluice_qp_unpublish(struct sluice_qp *qp)
 /* Under RCU. */
 struct sluice_qp *sluice_qp_find(struct sluice_device *dev, u32 qpn)
 {
-	struct sluice_qp *qp = qpn == 1 ? rcu_dereference(dev->gsi) : xa_load(&qps, qpn);
+	struct sluice_qp *qp = qpn <= 1 ? rcu_dereference(dev->special[qpn]) : xa_load(&qps, qpn);
 
 	return qp && qp->dev == dev ? qp : NULL;
 }
 
 /*
- * Take a device's QPs to ERR and begin to flush them. May sleep. QP1 is spared, as
- * nobody would make it anew.
+ * Take a device's QPs to ERR and begin to flush them. May sleep. QP0 and QP1 are
+ * spared, as nobody would make them anew.
  */
 void sluice_qp_fail_all(struct sluice_device *dev, const char *cause)
 {
@@ -69,12 +71,36 @@ void sluice_qp_fail_all(struct sluice_device *dev, const char *cause)
 	rcu_read_unlock();
 }
 
+/* Two P_Keys match if they name one partition, of which at least one is a full member. */
+static bool pkeys_match(u16 a, u16 b)
+{
+	return (a & PARTITION) && !((a ^ b) & PARTITION) && ((a | b) & ~PARTITION);
+}
+
+/* QP0 is outside all partitions, and QP1 is in every one that its port is in. */
+static bool is_partner(const struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	u16 index = qp->qpn == 1 ? 0 : qp->attr.pkey_index;
+	u16 end = qp->qpn == 1 ? sluice_pkey_count(qp->dev) : index + 1;
+
+	for (; index < end; index++) {
+		if (!qp->qpn || pkeys_match(READ_ONCE(qp->dev->pkeys[index]), burst->pkey)) {
+			burst->pkey_index = index;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Under the lock of the side that takes @burst, which keeps the QP's path still. */
-static bool accepts(struct sluice_qp *qp, const struct sluice_burst *burst,
-		    enum sluice_permit permit)
+static bool accepts(struct sluice_qp *qp, struct sluice_burst *burst, enum sluice_permit permit)
 {
 	if (!sluice_qp_may(qp, permit) || burst->service != qp->service) {
 		sluice_count(qp->dev, SLUICE_NO_QP_DROPS);
+		return false;
+	}
+	if (!is_partner(qp, burst)) {
+		sluice_count(qp->dev, SLUICE_PKEY_ERRORS);
 		return false;
 	}
 	if (qp->service != SLUICE_UD && !sluice_path_reverses(&qp->attr.path, burst->path)) {

@@ -234,7 +234,7 @@ struct sluice_qp_attr {
 	u32 qkey;
 	u32 mtu;
 	u32 access;
-	u16 pkey;
+	u16 pkey_index;
 	u8 timeout;
 	u8 retry_cnt;
 	u8 rnr_retry;
@@ -248,7 +248,7 @@ struct sluice_qp_attr {
  * struct sluice_qp - the part of a QP that the data path sees
  * @dev: its device
  * @ibqp: the core's QP
- * @qpn: unique among all sluice devices, except for QP1
+ * @qpn: unique among all sluice devices, except for QP0 and QP1
  * @service: an enum sluice_service
  * @blocks_own_multicast: IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK
  * @state: changes under @state_lock and at least one side's lock
@@ -299,6 +299,12 @@ enum sluice_runner {
 static inline bool sluice_qp_may(const struct sluice_qp *qp, enum sluice_permit any)
 {
 	return sluice_state_permits(READ_ONCE(qp->state), any);
+}
+
+/* A subnet manager may change the table at any time. */
+static inline u16 sluice_qp_pkey(const struct sluice_qp *qp)
+{
+	return READ_ONCE(qp->dev->pkeys[qp->attr.pkey_index]);
 }
 
 static inline struct sluice_send_wqe *sluice_sq_wqe(const struct sluice_sq *sq, u32 count)

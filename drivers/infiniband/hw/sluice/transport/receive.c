@@ -65,6 +65,10 @@ struct sluice_cqe *sluice_receive_describe(struct sluice_qp *qp, const struct sl
 		.opcode = burst->op == SLUICE_OP_SEND ? IB_WC_RECV : IB_WC_RECV_RDMA_WITH_IMM,
 		.byte_len = length,
 		.src_qp = qp->attr.dest_qpn,
+		.sl = burst->path->sl,
+		.slid = burst->path->slid,
+		.dlid_path_bits = burst->path->path_bits,
+		.pkey_index = burst->pkey_index,
 	};
 	if (burst->flags & (SLUICE_BURST_IMM | SLUICE_BURST_INV)) {
 		cqe->wc_flags = burst->flags & SLUICE_BURST_IMM ? SLUICE_CQE_IMM : SLUICE_CQE_INV;

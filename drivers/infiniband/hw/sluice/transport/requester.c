@@ -74,6 +74,8 @@ static int address_datagram(struct sluice_qp *qp, const struct sluice_send_wqe *
 	burst->path = path;
 	burst->qpn = wqe->ud.qpn & SLUICE_MULTICAST_QPN;
 	burst->source_qpn = qp->qpn;
+	if (qp->qpn == 1)
+		burst->pkey = READ_ONCE(qp->dev->pkeys[wqe->ud.pkey_index % SLUICE_MAX_PKEYS]);
 	/* A Q_Key with its top bit set is a controlled one, which only the QP can supply. */
 	burst->qkey = wqe->ud.qkey & BIT(31) ? qp->attr.qkey : wqe->ud.qkey;
 	return 0;
@@ -213,7 +215,7 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train)
 		.path = &qp->attr.path,
 		.payload = &payload,
 		.service = qp->service,
-		.pkey = qp->attr.pkey,
+		.pkey = sluice_qp_pkey(qp),
 		.qpn = qp->attr.dest_qpn,
 		.psn = sq->next_psn,
 		.mtu = qp->attr.mtu,

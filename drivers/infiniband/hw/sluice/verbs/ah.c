@@ -17,7 +17,7 @@ static int add_destination(struct sluice_ah *ah, const struct rdma_ah_attr *attr
 		return -ENOMEM;
 
 	destination->pd = ah->ibah.pd;
-	err = sluice_path_from_attr(&destination->path, attr);
+	err = sluice_path_from_attr(&destination->path, attr, dev->ib);
 	if (!err) {
 		xa_lock_irqsave(&dev->ahs, flags);
 		err = __xa_alloc_cyclic(&dev->ahs, &ah->number, destination, xa_limit_31b,

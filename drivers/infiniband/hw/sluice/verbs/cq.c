@@ -117,7 +117,7 @@ static int sluice_modify_cq(struct ib_cq *ibcq, u16 count, u16 period)
 	return 0;
 }
 
-static void to_wc(struct ib_wc *wc, const struct sluice_cqe *cqe)
+static void to_wc(struct ib_wc *wc, const struct sluice_cqe *cqe, bool roce)
 {
 	*wc = (struct ib_wc){
 		.wr_id = cqe->wr_id,
@@ -128,14 +128,18 @@ static void to_wc(struct ib_wc *wc, const struct sluice_cqe *cqe)
 		.ex.imm_data = cqe->imm_data,
 		.src_qp = cqe->src_qp,
 		.wc_flags = (cqe->wc_flags & SLUICE_CQE_IMM ? IB_WC_WITH_IMM : 0) |
-			    (cqe->wc_flags & SLUICE_CQE_INV ? IB_WC_WITH_INVALIDATE : 0),
+			    (cqe->wc_flags & SLUICE_CQE_INV ? IB_WC_WITH_INVALIDATE : 0) |
+			    (cqe->wc_flags & SLUICE_CQE_GRH ? IB_WC_GRH : 0),
+		.slid = cqe->slid,
+		.pkey_index = cqe->pkey_index,
 		.sl = cqe->sl,
+		.dlid_path_bits = cqe->dlid_path_bits,
 		.port_num = 1,
 	};
-	if (!(cqe->wc_flags & SLUICE_CQE_GRH))
+	if (!roce || !(cqe->wc_flags & SLUICE_CQE_GRH))
 		return;
 
-	wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
 	wc->network_hdr_type = cqe->sl == SLUICE_SL_IPV4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
 	wc->vlan_id = cqe->kernel[SLUICE_CQE_VLAN];
 	if (wc->vlan_id < VLAN_N_VID)
@@ -145,13 +149,14 @@ static void to_wc(struct ib_wc *wc, const struct sluice_cqe *cqe)
 static int sluice_poll_cq(struct ib_cq *ibcq, int most, struct ib_wc *wc)
 {
 	struct sluice_cq *cq = to_sluice_cq(ibcq);
+	bool roce = !to_sluice(ibcq->device)->ib;
 	u32 consumed;
 	int count;
 
 	guard(spinlock_irqsave)(&cq->lock);
 	consumed = cq->ring.record->consumer;
 	for (count = 0; count < most && consumed != cq->produced; count++)
-		to_wc(&wc[count], sluice_ring_entry(&cq->ring, consumed++));
+		to_wc(&wc[count], sluice_ring_entry(&cq->ring, consumed++), roce);
 	sluice_ring_set_consumer(&cq->ring, consumed);
 
 	if (!list_empty(&cq->waiters))

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's attributes and state transitions. A modify that fails changes nothing. */
-#include <rdma/ib_mad.h>
-
 #include "transport/completer.h"
 #include "transport/flush.h"
 #include "transport/requester.h"
@@ -17,7 +15,7 @@ static const char *bad_value(const struct sluice_device *dev, const struct ib_qp
 		return "no such QP state";
 	if ((mask & IB_QP_PORT) && attr->port_num != 1)
 		return "no such port";
-	if ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index)
+	if ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index >= sluice_pkey_count(dev))
 		return "no such P_Key index";
 	if ((mask & IB_QP_ACCESS_FLAGS) && (attr->qp_access_flags & ~IB_ACCESS_SUPPORTED))
 		return "no such access flag";
@@ -44,7 +42,7 @@ static const char *bad_value(const struct sluice_device *dev, const struct ib_qp
 static void merge(struct sluice_qp_attr *own, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & IB_QP_PKEY_INDEX)
-		own->pkey = IB_DEFAULT_PKEY_FULL;
+		own->pkey_index = attr->pkey_index;
 	if (mask & IB_QP_QKEY)
 		own->qkey = attr->qkey;
 	if (mask & IB_QP_ACCESS_FLAGS)
@@ -141,7 +139,8 @@ static int sluice_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return sluice_refuse(ibqp->device, -EOPNOTSUPP, "a QP attribute is not supported");
-	if (!reason && (mask & IB_QP_AV) && sluice_path_from_attr(&path, &attr->ah_attr))
+	if (!reason && (mask & IB_QP_AV) &&
+	    sluice_path_from_attr(&path, &attr->ah_attr, qp->dev->ib))
 		reason = "the address vector is not usable";
 	if (reason)
 		return sluice_refuse(ibqp->device, -EINVAL, reason);
@@ -197,6 +196,7 @@ static int sluice_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		.qp_access_flags = own->access,
 		.cap = sluice_qp_cap(qp),
 		.ah_attr = handle->ah_attr,
+		.pkey_index = own->pkey_index,
 		.en_sqd_async_notify = own->notify_drained,
 		.sq_draining = qp->state == IB_QPS_SQD && qp->sq.draining,
 		.max_rd_atomic = own->max_rd_atomic,

@@ -54,6 +54,7 @@ static void write_operands(struct sluice_send_wqe *wqe, const struct ib_send_wr 
 		wqe->ud.ah_number = to_sluice_ah(ud_wr(wr)->ah)->number;
 		wqe->ud.qpn = ud_wr(wr)->remote_qpn;
 		wqe->ud.qkey = ud_wr(wr)->remote_qkey;
+		wqe->ud.pkey_index = ud_wr(wr)->pkey_index;
 	} else if (op == SLUICE_OP_WRITE || op == SLUICE_OP_READ || op == SLUICE_OP_ATOMIC_WRITE) {
 		wqe->remote_addr = rdma_wr(wr)->remote_addr;
 		wqe->rkey = rdma_wr(wr)->rkey;

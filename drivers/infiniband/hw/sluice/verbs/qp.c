@@ -14,6 +14,7 @@ static int service_of(const struct ib_qp_init_attr *init, bool kernel)
 		return SLUICE_UC;
 	case IB_QPT_UD:
 		return SLUICE_UD;
+	case IB_QPT_SMI:
 	case IB_QPT_GSI:
 		return kernel ? SLUICE_UD : -EOPNOTSUPP;
 	default:

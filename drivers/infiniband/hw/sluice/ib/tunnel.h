@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The format of InfiniBand packets in UDP. docs/infiniband.md describes it. */
+#ifndef SLUICE_IB_TUNNEL_H
+#define SLUICE_IB_TUNNEL_H
+
+#include "link/packet.h"
+#include "link/path.h"
+
+enum {
+	SLUICE_TUNNEL_PORT = 4792,
+	SLUICE_TUNNEL_SIZE = 4,
+	SLUICE_LRH_SIZE = 8,
+	SLUICE_LONGEST_PREFIX = SLUICE_TUNNEL_SIZE + SLUICE_LRH_SIZE + sizeof(struct ib_grh),
+};
+
+struct sluice_hello {
+	u8 header[SLUICE_TUNNEL_SIZE];
+	__be32 epoch;
+	__be32 heard;
+};
+
+/* The bytes before the BTH of a packet on an InfiniBand path. */
+static inline u32 sluice_tunnel_prefix(const struct sluice_path *path)
+{
+	return SLUICE_TUNNEL_SIZE + SLUICE_LRH_SIZE + (path->global ? sizeof(struct ib_grh) : 0);
+}
+
+struct sluice_hello sluice_tunnel_hello(u32 epoch, u32 heard);
+bool sluice_tunnel_read_hello(struct sluice_hello *hello, const void *datagram, u32 size);
+
+void sluice_tunnel_grh(struct ib_grh *grh, const struct sluice_path *path, u32 packet_size);
+void sluice_tunnel_seal(void *datagram, const struct sluice_burst *burst, u32 packet_size);
+int sluice_tunnel_parse(struct sluice_burst *burst, struct sluice_path *path, const void *datagram,
+			u32 size);
+
+#endif

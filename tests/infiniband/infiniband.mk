@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Checks that need a subnet, which infiniband.bats sets up before it runs them.
+
+TEST_TARGETS += $(BUILD)/bin/infiniband-checks
+
+$(BUILD)/bin/infiniband-checks: $(BUILD)/tests/infiniband/checks.o \
+		$(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/verbs/support/*.cpp))
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) -pthread -o $@ $^ -lgtest_main -lgtest -libverbs
+
+$(BUILD)/tests/infiniband/checks.o: tests/infiniband/checks.cpp \
+		$(BUILD)/tests/verbs/support/fixture.h.gch
+	@mkdir -p $(@D)
+	$(CXX) $(VERBS_FLAGS) -I$(BUILD)/tests/verbs -Itests/verbs -c -o $@ $<
