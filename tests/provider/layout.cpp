@@ -96,6 +96,9 @@ static_assert(SLUICE_RING_CLOSED == 0);
 static_assert(SLUICE_RING_OPEN == 1);
 static_assert(SLUICE_RING_FAILED == 2);
 static_assert(SLUICE_RING_GONE == 3);
+static_assert(SLUICE_KICK_NEVER == 0);
+static_assert(SLUICE_KICK_NOW == 1);
+static_assert(SLUICE_KICK_BEFORE_WAITING == 2);
 static_assert(SLUICE_CQ_ARM_SOLICITED == 1);
 static_assert(SLUICE_CQ_ARM_NEXT == 2);
 

@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "cq.h"
 #include "mock_kernel.h"
 #include "mw.h"
 #include "qp.h"
@@ -265,6 +266,34 @@ TEST_F(Posting, AKickFailsThePostOnlyIfTheDeviceIsGone)
         EXPECT_EQ(post(ibv_recv_wr{}), error == EIO ? EIO : 0);
         EXPECT_EQ(Ioctls::count, 2);
     }
+}
+
+TEST_F(Posting, AKickThatMayWaitIsMadeByAnEmptyPollOrByArming)
+{
+    Cq cq{};
+    const KernelRing completions(cq.ring, entries, sizeof(sluice_cqe), near_wrap);
+    ibv_cq *const plain = ibv_cq_ex_to_cq(&cq);
+    ibv_wc wc{};
+
+    cq.context = &context;
+    qp.qp_base.send_cq = qp.qp_base.recv_cq = plain;
+    sq->kick = SLUICE_KICK_BEFORE_WAITING;
+    EXPECT_EQ(post(send), 0);
+    EXPECT_EQ(post(send), 0);
+    completions.produce({});
+    EXPECT_EQ(poll_cq(plain, 1, &wc), 1);
+    EXPECT_EQ(Ioctls::count, 0);
+    EXPECT_EQ(poll_cq(plain, 1, &wc) + poll_cq(plain, 1, &wc), 0);
+    EXPECT_EQ(Ioctls::count, 1);
+
+    EXPECT_EQ(post(send), 0);
+    EXPECT_EQ(req_notify_cq(plain, 0), 0);
+    EXPECT_EQ(Ioctls::count, 2);
+
+    // A CQ remembers one QP.
+    ASSERT_TRUE(cq.owe_kick(qp.qp_base.handle + 1));
+    EXPECT_EQ(post(send), 0);
+    EXPECT_EQ(Ioctls::count, 3);
 }
 
 TEST_F(Posting, ThreadsLoseAndRepeatNothing)

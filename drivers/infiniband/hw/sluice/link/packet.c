@@ -122,7 +122,7 @@ static u8 opcode_of(const struct sluice_burst *burst, u32 index)
 	return FIELD_PREP(OPCODE_SERVICE, burst->service) | code;
 }
 
-static u32 header_size(const struct format *format, u8 service)
+static __always_inline u32 header_size(const struct format *format, u8 service)
 {
 	return SLUICE_BTH_SIZE +
 	       (format->op == SLUICE_OP_CNP ? CNP_SIZE : 0) +

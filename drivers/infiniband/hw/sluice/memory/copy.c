@@ -5,14 +5,10 @@
  * why copy_page() uses it.
  */
 #include <linux/instrumented.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "memory/copy.h"
 #include "race.h"
-
-/* A string instruction is slow to start. */
-#define SHORT_COPY	1024
 
 static bool use_string_move __read_mostly;
 
@@ -31,9 +27,9 @@ static size_t string_move(void *to, const void *from, size_t length)
 #endif
 }
 
-void sluice_copy(void *to, const void *from, size_t length)
+void sluice_copy_long(void *to, const void *from, size_t length)
 {
-	size_t done = use_string_move && length >= SHORT_COPY ? string_move(to, from, length) : 0;
+	size_t done = use_string_move ? string_move(to, from, length) : 0;
 
 	if (done != length)
 		memcpy(to + done, from + done, length - done);

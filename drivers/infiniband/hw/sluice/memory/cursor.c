@@ -41,7 +41,7 @@ static void release(struct sluice_cursor *cursor)
  * The memory at the cursor, with @length cut to what is contiguous there. NULL if
  * the key refuses, or if it names an integrity region.
  */
-static void *span(struct sluice_cursor *cursor, u32 *length)
+static __always_inline void *span(struct sluice_cursor *cursor, u32 *length)
 {
 	const struct sluice_sge *sge = cursor->sge;
 	u64 iova;

@@ -5,10 +5,23 @@
 #include "memory/protection.h"
 #include "memory/region.h"
 
+/* An index is drawn at random, and so is its own hash. */
+static u32 hash_index(const void *index, u32 length, u32 seed)
+{
+	return *(const u32 *)index;
+}
+
+static int differs(struct rhashtable_compare_arg *wanted, const void *region)
+{
+	return *(const u32 *)wanted->key != ((const struct sluice_region *)region)->index;
+}
+
 static const struct rhashtable_params key_table = {
 	.head_offset = offsetof(struct sluice_region, node),
 	.key_offset = offsetof(struct sluice_region, index),
 	.key_len = sizeof_field(struct sluice_region, index),
+	.hashfn = hash_index,
+	.obj_cmpfn = differs,
 	.automatic_shrinking = true,
 };
 
@@ -17,7 +30,7 @@ int sluice_keys_init(struct rhashtable *keys)
 	return rhashtable_init(keys, &key_table);
 }
 
-static struct sluice_region *find(const struct sluice_domain *domain, u32 key)
+static __always_inline struct sluice_region *find(const struct sluice_domain *domain, u32 key)
 {
 	u32 index = key >> 8;
 

@@ -12,7 +12,7 @@ enum {
 		      SLUICE_WQE_INLINE,
 };
 
-static const struct sluice_wqe_kind kinds[] = {
+const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1] = {
 	[SLUICE_WQE_SEND] = { SLUICE_OP_SEND, 0, ALL, IB_WC_SEND },
 	[SLUICE_WQE_SEND_IMM] = { SLUICE_OP_SEND, SLUICE_BURST_IMM, ALL, IB_WC_SEND },
 	[SLUICE_WQE_SEND_INV] = { SLUICE_OP_SEND, SLUICE_BURST_INV, RC, IB_WC_SEND },
@@ -27,14 +27,6 @@ static const struct sluice_wqe_kind kinds[] = {
 	[SLUICE_WQE_BIND_MW2] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_BIND_MW },
 	[SLUICE_WQE_REG_MR] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_REG_MR },
 };
-
-/* An unknown opcode is of a kind that no service has. */
-const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_send_wqe *wqe)
-{
-	static const struct sluice_wqe_kind unknown;
-
-	return wqe->opcode < ARRAY_SIZE(kinds) ? &kinds[wqe->opcode] : &unknown;
-}
 
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits)
 {

@@ -31,7 +31,17 @@ struct sluice_wqe_limits {
 	bool kernel;
 };
 
-const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_send_wqe *wqe);
+/* All opcodes from here on are of a kind that no service has. */
+#define SLUICE_WQE_UNKNOWN	(SLUICE_WQE_REG_MR + 1)
+
+extern const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1];
+
+static inline const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_send_wqe *wqe)
+{
+	return &sluice_wqe_kinds[wqe->opcode < SLUICE_WQE_UNKNOWN ? wqe->opcode :
+								    SLUICE_WQE_UNKNOWN];
+}
+
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits);
 void sluice_wqe_copy(struct sluice_send_wqe *to, const struct sluice_send_wqe *from,
 		     const struct sluice_wqe_limits *limits);

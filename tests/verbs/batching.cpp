@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Posts that gather, and messages that share aggregates and acknowledgments.
+#include <support/fixture.h>
+
+#include <atomic>
+
+namespace sluice::test
+{
+namespace
+{
+
+constexpr uint32_t depth = 256;
+
+class Batch : public LinkTest
+{
+protected:
+    Send word(uint64_t index) const
+    {
+        return Send::write(index, {from.sge(8 * index, 8)}, to.remote(8 * index));
+    }
+
+    // Requests and replies.
+    uint64_t carried() const { return counter(on_wire() ? "wire_tx_packets" : "direct_bursts"); }
+
+    const Buffer from = filled(), to = blank();
+    const Pair pair{pd, {.depth = depth}};
+};
+ON_BOTH_LINKS(Batch);
+
+TEST_P(Batch, AStreamOfPostsArrivesThoughNobodyPollsOrPostsAgain)
+{
+    for (int round = 0; round < 20; round++) {
+        scribble(from.bytes());
+        for (uint64_t i = 0; i < 100; i++)
+            pair.a.post(word(i).unsignalled());
+        await("the last word", [&] { return std::atomic_ref(to.word(99)) == from.word(99); });
+        EXPECT_TRUE(same(to.bytes(0, 800), from.bytes(0, 800)));
+    }
+}
+
+TEST_P(Batch, WhatWasPostedGoesOutBeforeTheQpIsDestroyed)
+{
+    for (int round = 0; round < 20; round++) {
+        Pair doomed(pd, {.depth = depth});
+
+        scribble(from.bytes());
+        for (uint64_t i = 0; i < 50; i++)
+            doomed.a.post(word(i).unsignalled());
+        doomed.a.destroy();
+        await("the words", [&] { return same(to.bytes(0, 400), from.bytes(0, 400)); });
+    }
+}
+
+TEST_P(Batch, TheSwitchMakesEveryPostRunAtOnce)
+{
+    const Finally restore([&] { write_file(sysfs + "/sluice/batch", "1"); });
+    const uint64_t before = carried();
+
+    write_file(sysfs + "/sluice/batch", "0");
+    for (uint64_t i = 0; i < 200; i++)
+        pair.a.post(word(i));
+    pair.a.sent.expect_run(0, 200);
+    EXPECT_GE(carried() - before, 400);
+}
+
+TEST_P(Batch, AChainSharesItsAcknowledgments)
+{
+    const uint64_t before = carried();
+    std::vector<Send> chain;
+
+    for (uint64_t i = 0; i < 200; i++)
+        chain.push_back(word(i));
+    pair.a.post_all(chain);
+    pair.a.sent.expect_run(0, 200);
+    EXPECT_TRUE(same(to.bytes(0, 1600), from.bytes(0, 1600)));
+    EXPECT_LT(carried() - before, 300);
+}
+
+TEST_P(Batch, AMessageCompletesThoughTheOneThatShouldAskForItsAckFails)
+{
+    Send broken = word(2);
+
+    broken.sges[0].lkey ^= 0x100;
+    pair.a.post_all({word(0), word(1), broken, word(3)});
+    pair.a.sent.expect_all({{0}, {1}, {2, IBV_WC_LOC_PROT_ERR}, {3, flushed}});
+    EXPECT_TRUE(same(to.bytes(0, 16), from.bytes(0, 16)));
+    EXPECT_TRUE(untouched(to.bytes(16)));
+}
+
+} // namespace
+} // namespace sluice::test
