@@ -31,6 +31,8 @@ struct Cq : ibv_cq_ex, HeapObject {
 
     // With no lock held, as a kick can take long.
     void pay_kick();
+    // The kernel refuses to destroy a QP during its kick. On return none is owed or running.
+    void cancel_kick(uint32_t qp_handle);
 
     Ring ring;
     Lock poll_lock;
@@ -40,8 +42,9 @@ struct Cq : ibv_cq_ex, HeapObject {
     // The entry that an extended poll has reached. It is a copy, so that its place is
     // free for work that the program posts before it moves on.
     sluice_cqe current{};
-    // A handle, unlike a pointer, does no harm after its QP has gone. A kick that a race
-    // loses here is made up for by the kernel's timer.
+    // Held while a kick is paid.
+    Lock kick_lock;
+    // A kick that a race loses here is made up for by the kernel's timer.
     static constexpr uint32_t no_kick = UINT32_MAX;
     std::atomic<uint32_t> owed_kick = no_kick;
     Use domain;

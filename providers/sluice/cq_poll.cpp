@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The consumer's side of a completion ring: both polling interfaces, and purging.
 #include <ctime>
+#include <mutex>
 
 #include "cq.h"
 #include "uverbs.h"
@@ -115,10 +116,18 @@ void Cq::pay_kick()
     if (owed_kick.load(std::memory_order_relaxed) == no_kick) [[likely]]
         return;
 
+    const std::lock_guard guard(kick_lock);
     const uint32_t qp_handle = owed_kick.exchange(no_kick, std::memory_order_relaxed);
 
     if (qp_handle != no_kick)
         uverbs::kick_qp(context, qp_handle);
+}
+
+void Cq::cancel_kick(uint32_t qp_handle)
+{
+    const std::lock_guard guard(kick_lock);
+
+    owed_kick.compare_exchange_strong(qp_handle, no_kick, std::memory_order_relaxed);
 }
 
 void Cq::set_poll_operations()

@@ -194,6 +194,8 @@ int destroy_qp(ibv_qp *qp) noexcept
 {
     ib_uverbs_destroy_qp_resp response{};
 
+    for (ibv_cq *cq : {qp->send_cq, qp->recv_cq})
+        Cq::of(cq).cancel_kick(qp->handle);
     if (const int error = destroy_in_kernel(*qp, response))
         return error;
     Qp::of(qp).purge_completions();

@@ -88,6 +88,8 @@ rose_by_one() {
 @test "the documented format is understood, and strangers and damage are counted" {
 	counts good no_qp_drops
 	counts good address_errors "$GUEST_ADDR"
+	counts port address_errors
+	counts short-mad malformed_packets
 	counts version malformed_packets
 	counts length malformed_packets
 }

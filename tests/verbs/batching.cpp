@@ -3,6 +3,7 @@
 #include <support/fixture.h>
 
 #include <atomic>
+#include <thread>
 
 namespace sluice::test
 {
@@ -48,6 +49,24 @@ TEST_P(Batch, WhatWasPostedGoesOutBeforeTheQpIsDestroyed)
             doomed.a.post(word(i).unsignalled());
         doomed.a.destroy();
         await("the words", [&] { return same(to.bytes(0, 400), from.bytes(0, 400)); });
+    }
+}
+
+TEST_P(Batch, AQpCanBeDestroyedWhileAnotherThreadPollsItsCq)
+{
+    const Cq cq(context);
+    const Buffer source = filled(16 * page), target = blank(16 * page);
+    const std::jthread poller([&cq](const std::stop_token &stop) {
+        for (ibv_wc wc{}; !stop.stop_requested();)
+            ibv_poll_cq(cq.get(), 1, &wc);
+    });
+
+    for (int round = 0; round < 20; round++) {
+        Pair doomed(pd, {.send_cq = &cq, .recv_cq = &cq, .depth = depth});
+
+        for (uint64_t i = 0; i < 40; i++)
+            doomed.a.post(Send::write(i, {source.sge()}, target.remote()).unsignalled());
+        doomed.a.destroy();
     }
 }
 

@@ -116,6 +116,7 @@ static void sluice_dealloc_driver(struct ib_device *ibdev)
 	free_percpu(dev->counters);
 	rhashtable_destroy(&dev->keys);
 	sluice_listener_put(dev->listener);
+	dev_put(dev->ndev);
 }
 
 /* The core calls this again whenever it has moved the device to another namespace. */
@@ -166,8 +167,11 @@ static int acquire(struct sluice_device *dev)
 		goto destroy_vectors;
 
 	dev->parent = sluice_parent_create();
-	if (!IS_ERR(dev->parent))
+	if (!IS_ERR(dev->parent)) {
+		/* The core lets go of it while it may still ask for it. */
+		dev_hold(dev->ndev);
 		return 0;
+	}
 
 	err = PTR_ERR(dev->parent);
 destroy_vectors:

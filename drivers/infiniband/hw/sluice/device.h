@@ -43,7 +43,7 @@ struct sluice_settings {
 /**
  * struct sluice_device - an adapter
  * @ibdev: the core's device
- * @ndev: the interface, which is held for as long as the device has clients
+ * @ndev: the interface, which the device holds
  * @ib: the port, if it is an InfiniBand one
  * @settings: @settings.direct, @settings.gso and @settings.batch may change at any time
  * @active: the port is up; written under the RTNL, or an InfiniBand port's lock

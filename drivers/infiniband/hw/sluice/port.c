@@ -98,6 +98,8 @@ static void tell(struct net_device *ndev, bool infiniband, unsigned long event)
 	case NETDEV_UNREGISTER:
 		/* Or consumers would say goodbye to their peers, and wait long for an answer. */
 		sluice_qp_fail_all(dev, "its interface has gone");
+		if (dev->ib)
+			sluice_cable_plug(dev->ib, "none");
 		/* Unregistering takes the RTNL, which is held here. */
 		ib_unregister_device_queued(&dev->ibdev);
 		break;
@@ -107,8 +109,14 @@ static void tell(struct net_device *ndev, bool infiniband, unsigned long event)
 
 static int interface_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	tell(netdev_notifier_info_to_dev(info), false, event);
-	tell(netdev_notifier_info_to_dev(info), true, event);
+	struct net_device *ndev = netdev_notifier_info_to_dev(info);
+
+	tell(ndev, false, event);
+	tell(ndev, true, event);
+
+	/* A loopback goes only with its namespace, which an IPv6 route must not outlive. */
+	if (event == NETDEV_UNREGISTER && (ndev->flags & IFF_LOOPBACK))
+		sluice_qp_reroute_all();
 	return NOTIFY_DONE;
 }
 

@@ -89,7 +89,6 @@ void sluice_cable_hear(struct sluice_ib *ib, const struct sluice_hello *hello)
 	if (!ib->carrier || ib->disabled)
 		return;
 
-	ib->heard_at = jiffies;
 	if (epoch != ib->peer_epoch) {
 		if (ib->state != IB_PORT_DOWN)
 			sluice_cable_retrain(ib);
@@ -113,7 +112,7 @@ static void greet(struct sluice_ib *ib, struct sluice_plug *plug, u32 epoch, u32
 	if (ipv6_addr_any(&path->sgid))
 		return;
 
-	skb = alloc_skb(headroom + sizeof(hello), GFP_KERNEL);
+	skb = alloc_skb(headroom + sizeof(hello), GFP_ATOMIC);
 	if (!skb)
 		return;
 	skb_reserve(skb, headroom);
@@ -253,7 +252,7 @@ static void pulse(struct work_struct *work)
 		replace_plug(ib, &now);
 
 	scoped_guard(spinlock_irqsave, &ib->lock) {
-		if (ib->peer_epoch && time_after(jiffies, ib->heard_at + PATIENCE))
+		if (ib->peer_epoch && time_after(jiffies, READ_ONCE(ib->heard_at) + PATIENCE))
 			sluice_cable_retrain(ib);
 		if (ib->carrier && !ib->disabled) {
 			epoch = ib->epoch;
@@ -314,6 +313,8 @@ int sluice_cable_plug(struct sluice_ib *ib, const char *address)
 		return replace_plug(ib, NULL);
 	if (!parse_peer(&wanted.path.dgid, address))
 		return -EINVAL;
+	if (!sluice_path_is_ipv4(&wanted.path) && !ipv6_mod_enabled())
+		return -EAFNOSUPPORT;
 
 	locate(&wanted, ib->dev->ndev);
 	if (ipv6_addr_equal(&wanted.path.sgid, &wanted.path.dgid))

@@ -185,12 +185,17 @@ static void receive_datagram(struct sluice_ib *ib, const struct sluice_arrival *
 	arrive(ib, &burst, (size - SLUICE_TUNNEL_SIZE) / 4);
 }
 
-/* With the direct link off, a port's packets for itself come back through the loopback. */
+/*
+ * A sender may manage the subnet, so it must have the port that the peer's kernel holds.
+ * With the direct link off, a port's packets for itself come back through the loopback.
+ */
 static bool is_expected(const struct sluice_ib *ib, const struct sluice_arrival *arrival)
 {
 	const struct sluice_plug *plug = rcu_dereference(ib->plug);
 	const struct sluice_path *path = &arrival->path;
 
+	if (udp_hdr(arrival->skb)->source != cpu_to_be16(SLUICE_TUNNEL_PORT))
+		return false;
 	return plug && (sluice_path_reverses(&plug->path, path) ||
 			((arrival->skb->dev->flags & IFF_LOOPBACK) &&
 			 ipv6_addr_equal(&path->sgid, &plug->path.sgid) &&
@@ -215,6 +220,9 @@ void sluice_ib_receive(struct net *net, struct sk_buff *skb)
 		return;
 	}
 
+	/* Hellos can be held up where data is not, as when the peer is short of memory. */
+	if (!ipv6_addr_equal(&arrival.path.sgid, &arrival.path.dgid))
+		WRITE_ONCE(ib->heard_at, jiffies);
 	while ((datagram = sluice_arrival_next(&arrival, ib->dev, &size)))
 		receive_datagram(ib, &arrival, datagram, size);
 }

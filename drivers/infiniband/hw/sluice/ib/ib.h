@@ -47,6 +47,7 @@ enum sluice_traffic {
  * @plug_lock: held to replace @plug
  * @plug: NULL while the cable is pulled
  * @pulse: greets the peer, and notices its silence
+ * @heard_at: when the peer last sent anything, in jiffies
  * @traffic: see enum sluice_traffic
  * @lock: protects all that follows, and the device's P_Keys. A leaf, taken with IRQs
  *        off. The data path reads single fields without it.
@@ -54,7 +55,6 @@ enum sluice_traffic {
  * @disabled: a subnet manager has turned the port off
  * @epoch: names this end's attempt to link up; new each time that the link goes down
  * @peer_epoch: the other end's, or 0
- * @heard_at: when that was last heard, in jiffies
  * @link_downs: how often the link has gone down
  * @state: the logical state
  * @info: what a subnet manager has set, and the constants around it
@@ -67,13 +67,13 @@ struct sluice_ib {
 	struct mutex plug_lock; /* see above */
 	struct sluice_plug __rcu *plug;
 	struct delayed_work pulse;
+	unsigned long heard_at;
 	struct percpu_counter traffic[SLUICE_FLOWS];
 	spinlock_t lock; /* see above */
 	bool carrier;
 	bool disabled;
 	u32 epoch;
 	u32 peer_epoch;
-	unsigned long heard_at;
 	u64 link_downs;
 	enum ib_port_state state;
 	struct ib_port_info info;

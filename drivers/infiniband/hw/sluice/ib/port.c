@@ -171,7 +171,6 @@ int sluice_ib_create(struct sluice_device *dev)
 	/* IPoIB sizes its buffers once, by the MTU that it finds. */
 	dev->mtu = IB_MTU_4096;
 	atomic_or(IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP, &dev->port_caps);
-	dev_hold(dev->ndev);
 	dev->ib = ib;
 	sluice_cable_start(ib);
 	return 0;
@@ -181,5 +180,4 @@ void sluice_ib_destroy(struct sluice_device *dev)
 {
 	sluice_cable_stop(dev->ib);
 	free_port(dev->ib);
-	dev_put(dev->ndev);
 }

@@ -39,10 +39,10 @@ int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev);
 void sluice_flow_destroy(struct sluice_flow *flow);
 u32 sluice_flow_queued(const struct sluice_flow *flow);
 
-/* The QP has a new path. */
+/* Let go of the route. Nothing may be sending. */
 static inline void sluice_flow_reroute(struct sluice_flow *flow)
 {
-	dst_cache_reset(&flow->route);
+	dst_cache_reset_now(&flow->route);
 }
 
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/if_arp.h>
 #include <net/ipv6_stubs.h>
 #include <net/route.h>
 
@@ -38,6 +39,11 @@ static struct dst_entry *route_ipv6(const struct sluice_carrier *carrier, int if
 	dst = ipv6_stub->ipv6_dst_lookup_flow(dev_net(carrier->ndev), NULL, &key, NULL);
 	if (IS_ERR(dst))
 		return NULL;
+	/* To IPv6 the interface is only a wish, and a way over IPoIB could lead back here. */
+	if (ifindex && dst->dev->type == ARPHRD_INFINIBAND) {
+		dst_release(dst);
+		return NULL;
+	}
 	if (carrier->cache)
 		dst_cache_set_ip6(carrier->cache, dst, &key.saddr);
 	return dst;

@@ -201,6 +201,8 @@ void __sluice_train_flush(struct sluice_train *train)
 		/* Now the queue's size is known: stay below it. */
 		WRITE_ONCE(flow->queue_limit, max(queued * 3 / 4, aggregate->bytes / 2));
 		sluice_train_stop(train, aggregate->psn, true);
+		/* An aggregate that is split on its way reports the fate of its last part. */
+		train->doubtful = packets > 1;
 	}
 }
 

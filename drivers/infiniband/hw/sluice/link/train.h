@@ -50,6 +50,7 @@ struct sluice_aggregate {
  * @stopped: packets from @stop_psn on were not taken, and no more will be. A lost
  *           packet counts as taken.
  * @full: that was for lack of room, so they should be offered again after a while
+ * @doubtful: some of them may have got through all the same
  * @stop_psn: see @stopped
  * @aggregate: what has yet to leave
  */
@@ -58,6 +59,7 @@ struct sluice_train {
 	u32 waiting;
 	bool stopped;
 	bool full;
+	bool doubtful;
 	u32 stop_psn;
 	struct sluice_aggregate aggregate;
 };
@@ -74,6 +76,7 @@ static inline void sluice_train_stop(struct sluice_train *train, u32 psn, bool f
 {
 	train->stopped = true;
 	train->full = full;
+	train->doubtful = false;
 	train->stop_psn = psn;
 }
 

@@ -12,9 +12,9 @@ static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
 		sluice_count(qp->dev, SLUICE_QKEY_ERRORS);
 		return false;
 	}
-	/* Too long a message fails its QP, and no stranger may do that to QP0 or QP1. */
-	if (burst->length > (qp->qpn <= 1 ? IB_MGMT_MAD_SIZE :
-					    ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))) {
+	/* A long MAD would fail QP0 or QP1, and a short one inherit the bytes of an earlier one. */
+	if (qp->qpn <= 1 ? burst->length != IB_MGMT_MAD_SIZE :
+			   burst->length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu))) {
 		sluice_count(qp->dev, SLUICE_MALFORMED_PACKETS);
 		return false;
 	}

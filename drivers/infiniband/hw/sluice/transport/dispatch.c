@@ -71,6 +71,23 @@ void sluice_qp_fail_all(struct sluice_device *dev, const char *cause)
 	rcu_read_unlock();
 }
 
+/* Have every QP of every device let go of its route. May sleep. */
+void sluice_qp_reroute_all(void)
+{
+	struct sluice_qp *qp;
+	unsigned long qpn;
+
+	rcu_read_lock();
+	xa_for_each(&qps, qpn, qp) {
+		sluice_qp_lock(qp);
+		if (qp->state != IB_QPS_RESET)
+			sluice_flow_reroute(&qp->flow);
+		sluice_qp_unlock(qp);
+		cond_resched_rcu();
+	}
+	rcu_read_unlock();
+}
+
 /* Two P_Keys match if they name one partition, of which at least one is a full member. */
 static bool pkeys_match(u16 a, u16 b)
 {

@@ -189,6 +189,7 @@ void sluice_qp_reset(struct sluice_qp *qp)
 	sluice_qp_lock(qp);
 	sluice_qp_set_state(qp, IB_QPS_RESET);
 	memset(&qp->attr, 0, sizeof(qp->attr));
+	sluice_flow_reroute(&qp->flow);
 	sluice_requester_reset(qp);
 	sluice_responder_reset(qp);
 	sluice_qp_unlock(qp);

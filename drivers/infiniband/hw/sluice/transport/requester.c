@@ -137,16 +137,19 @@ static bool wants_ack(const struct sluice_qp *qp, const struct sluice_burst *bur
 	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
 }
 
-/* The link took only the packets before @psn. Those before @sent went out at some time. */
-static void take_back(struct sluice_sq *sq, u32 psn, u32 sent)
+/* @train has stopped. Its packets count as never sent, unless they were @repeats. */
+static void take_back(struct sluice_sq *sq, const struct sluice_train *train, bool repeats)
 {
+	u32 psn = train->stop_psn;
+
 	if (sluice_psn_before(psn, sq->acked_psn))
 		psn = sq->acked_psn;
 	if (sluice_psn_before(psn, sq->next_psn))
 		sluice_requester_seek(sq, psn);
 	if (sluice_psn_before(psn, sq->asked_psn))
 		sq->asked_psn = sq->acked_psn;
-	sq->sent_psn = sluice_psn_before(psn, sent) ? sent : psn;
+	if (!repeats && !train->doubtful)
+		sq->sent_psn = psn;
 }
 
 /* Call the link without the lock: with @burst if there is one, then to @flush. */
@@ -172,7 +175,7 @@ static bool flush_train(struct sluice_qp *qp, struct sluice_train *train)
 	sq->sending_wqe = sq->fetched;
 	call_link(sq, train, NULL, true);
 	if (train->stopped) {
-		take_back(sq, train->stop_psn, train->stop_psn);
+		take_back(sq, train, false);
 		sluice_qp_pause(qp, false);
 	}
 	sluice_completer_retire(qp);
@@ -188,7 +191,7 @@ static void account(struct sluice_qp *qp, const struct sluice_train *train, u32 
 
 	if (train->stopped) {
 		packets = max_t(s32, train->stop_psn - psn, 0);
-		take_back(sq, train->stop_psn, first_time ? train->stop_psn : sent);
+		take_back(sq, train, !first_time);
 	}
 	if (train->full)
 		sluice_qp_pause(qp, packets);

@@ -63,6 +63,8 @@ static int sluice_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 		return err;
 	}
 
+	ah->attr = *init->ah_attr;
+	ah->attr.grh.sgid_attr = NULL;
 	response.ah_number = ah->number;
 	err = sluice_respond(udata, &response, sizeof(response));
 	if (err)
@@ -70,7 +72,15 @@ static int sluice_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	return err;
 }
 
+/* The core matches a MAD's response to its request by this. */
+static int sluice_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	*attr = to_sluice_ah(ibah)->attr;
+	return 0;
+}
+
 const struct ib_device_ops sluice_ah_ops = {
+	.query_ah = sluice_query_ah,
 	.create_ah = sluice_create_ah,
 	.create_user_ah = sluice_create_ah,
 	.destroy_ah = sluice_destroy_ah,
