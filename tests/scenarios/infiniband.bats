@@ -122,10 +122,10 @@ rose_by_one() {
 	configure here 'link set end2 up' 'address add 2001:db8:1::2/64 dev end2 nodad'
 	both_are ACTIVE
 
-	ibportstate -C far -D 0 1 disable
+	ibportstate -C far -P 1 -D 0 1 disable
 	ib_is far DOWN Disabled
 	eventually ib_is near DOWN Polling
-	ibportstate -C far -D 0 1 enable
+	ibportstate -C far -P 1 -D 0 1 enable
 	both_are ACTIVE
 	equal "$(ib_read far counters/link_downed)" 3
 }
