@@ -66,8 +66,8 @@ static void a_datagram_parses_back_unless_it_is_cut_or_damaged(struct kunit *tes
 
 		cut = 1 + prandom_u32_state(&random) % size;
 		memmove(datagram + cut, datagram, size - cut);
-		KUNIT_EXPECT_EQ(test, sluice_tunnel_parse(&burst, &read, datagram + cut, size - cut),
-				-EPROTO);
+		header = sluice_tunnel_parse(&burst, &read, datagram + cut, size - cut);
+		KUNIT_EXPECT_EQ(test, header, -EPROTO);
 	}
 }
 

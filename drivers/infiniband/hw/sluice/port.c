@@ -14,7 +14,8 @@ static void follow_interface(struct sluice_device *dev)
 {
 	const struct net_device *ndev = dev->ndev;
 	enum ib_mtu mtu = iboe_get_mtu(ndev->mtu);
-	bool active = netif_running(ndev) && netif_carrier_ok(ndev) && !sluice_fault_holds_port(dev);
+	bool active = netif_running(ndev) && netif_carrier_ok(ndev) &&
+		      !sluice_fault_holds_port(dev);
 	struct ib_event event = { .device = &dev->ibdev, .element.port_num = 1 };
 
 	ASSERT_RTNL();

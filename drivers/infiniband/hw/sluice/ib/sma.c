@@ -204,7 +204,7 @@ static int port_info(struct sluice_ib *ib, struct ib_smp *smp, bool set)
 		if (!new.mkey_violations)
 			info->mkey_violations = 0;
 		info->clientrereg_resv_subnetto = new.clientrereg_resv_subnetto & SUBNET_TIMEOUT;
-		/* A tunnel has nothing for these to act on, but a manager wants to see them kept. */
+		/* These have nothing to act on, but a manager wants to see them kept. */
 		info->vl_high_limit = new.vl_high_limit;
 		info->vlstallcnt_hoqlife = new.vlstallcnt_hoqlife;
 		info->localphyerrors_overrunerrors = new.localphyerrors_overrunerrors;

@@ -148,7 +148,8 @@ int sluice_tunnel_parse(struct sluice_burst *burst, struct sluice_path *path, co
 	if (icrc_of(datagram, prefix, size) !=
 	    get_unaligned_le32(datagram + size - SLUICE_ICRC_SIZE))
 		return -EBADMSG;
-	if (path->global && !read_grh(path, datagram + prefix - sizeof(struct ib_grh), size - prefix))
+	if (path->global &&
+	    !read_grh(path, datagram + SLUICE_TUNNEL_SIZE + sizeof(lrh), size - prefix))
 		return -EPROTO;
 
 	header = sluice_packet_parse(burst, datagram + prefix, size - prefix);

@@ -85,6 +85,8 @@ static void sum_sample(void *sample)
 	*(u32 *)sample = sluice_crc(0, sample, SLUICE_MAX_MTU);
 }
 
+static const typeof(long_crc) ways[] = { by_tables, sluice_crc_by_folding, by_crypto_api };
+
 static bool find_crypto_api(void)
 {
 	tfm = crypto_alloc_shash("crc32", 0, 0);
@@ -95,7 +97,6 @@ static bool find_crypto_api(void)
 
 int sluice_crc_init(void)
 {
-	static const typeof(long_crc) ways[] = { by_tables, sluice_crc_by_folding, by_crypto_api };
 	void *sample __free(kfree) = kzalloc(SLUICE_MAX_MTU, GFP_KERNEL);
 	unsigned int i, count, best = 0;
 	u64 times[ARRAY_SIZE(ways)];

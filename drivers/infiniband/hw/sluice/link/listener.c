@@ -105,7 +105,8 @@ static struct protocol protocols[2] = {
 		.hooks = {
 			AGGREGATE_HOOK(NFPROTO_IPV4, SLUICE_PROTOCOL_ROCE),
 			AGGREGATE_HOOK(NFPROTO_IPV6, SLUICE_PROTOCOL_ROCE),
-			{ .hook = sluice_neighbour_answer, .pf = NFPROTO_ARP, .hooknum = NF_ARP_OUT },
+			{ .hook = sluice_neighbour_answer, .pf = NFPROTO_ARP,
+			  .hooknum = NF_ARP_OUT },
 		},
 		.hook_count = 2 + IS_ENABLED(CONFIG_NETFILTER_FAMILY_ARP),
 		.advice = ", most likely by rxe: remove its links, then 'modprobe -r rdma_rxe'",

@@ -85,7 +85,8 @@ static bool begin(struct sluice_train *train, const struct sluice_carrier *carri
 
 	/* A shaper may split an aggregate, drop part of it, and report success. */
 	if (whole && READ_ONCE(flow->dev->settings.gso) && limit >= SLUICE_QUEUE_LIMIT)
-		most = max(size, min3(limit - queued, (u32)AGGREGATE_BYTES, AGGREGATE_PACKETS * size));
+		most = clamp_t(u32, limit - queued, size,
+			       min_t(u32, AGGREGATE_BYTES, AGGREGATE_PACKETS * size));
 
 	aggregate->data = sluice_buffer_get(min(most, (burst->packets - index) * size),
 					    &aggregate->room);
