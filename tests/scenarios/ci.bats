@@ -13,11 +13,15 @@ load helpers
 	cat >my-tests.c <<-'END'
 		#include <infiniband/verbs.h>
 		#include <stdio.h>
+		#include <unistd.h>
 
 		int main(int count, char **words)
 		{
 			struct ibv_device *device = ibv_get_device_list(NULL)[0];
 
+			/* A server that is left running must not keep the guest alive. */
+			if (!fork())
+				pause();
 			fputs(ibv_get_device_name(device), fopen(words[1], "w"));
 			return ibv_alloc_pd(ibv_open_device(device)) ? 42 : 1;
 		}
