@@ -3,6 +3,7 @@
 # The Debian packages, built from a clone of HEAD and installed in a new, minimal Debian.
 # apt and DKMS run there under chroot, since compiling in an emulated guest would take
 # ten times as long. That loads nothing: a guest then starts the system. Needs root or sudo.
+# The system has Linux 6.12 with its source, and 6.1 without.
 # slow-guest: none
 
 load helpers
@@ -19,6 +20,12 @@ inside() {
 		env -i PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
 }
 
+# boot KERNEL TRANSPORT...
+boot() {
+	"$CHECKOUT/scripts/guest" --kernel "$1" --bare --timeout 900 \
+		"$CHECKOUT/tests/packages/start-system" "$SYSTEM" "${@:2}"
+}
+
 setup_file() {
 	local checkout sources
 
@@ -26,7 +33,8 @@ setup_file() {
 	cd "$checkout" || return
 	scripts/deps host-deb-test
 	RELEASE=$(<"$(scripts/kernel stock)/release")
-	export RELEASE CHECKOUT=$checkout SYSTEM=$BATS_FILE_TMPDIR/system
+	OLD_RELEASE=$(<"$(scripts/kernel 6.1)/release")
+	export RELEASE OLD_RELEASE CHECKOUT=$checkout SYSTEM=$BATS_FILE_TMPDIR/system
 	export DEBS=$BATS_FILE_TMPDIR/clone/build/deb
 
 	git clone -q "file://$checkout" "$BATS_FILE_TMPDIR/clone"
@@ -37,8 +45,9 @@ setup_file() {
 		'Created-By: Packages' 'Origin: Debian' 'Component: main')
 	as_root mmdebstrap --variant=apt --skip=cleanup/apt/lists --dpkgopt=force-unsafe-io \
 		--include="systemd-sysv,tiny-initramfs,linux-headers-$RELEASE,linux-source-${RELEASE%.*}" \
+		--include="linux-image-$RELEASE,linux-image-$OLD_RELEASE,linux-headers-$OLD_RELEASE" \
 		--include=fio,nvme-cli bookworm "$SYSTEM" "${sources[@]}"
-	as_root cp "$DEBS"/*.deb "$SYSTEM/tmp"
+	as_root cp "$DEBS"/sluice{,-dkms}_*.deb "$SYSTEM/tmp"
 	inside sh -ec 'apt-get install -y /tmp/*.deb; rm /tmp/*.deb; systemctl enable sluice@eth0'
 }
 
@@ -61,12 +70,17 @@ teardown_file() {
 }
 
 @test "in a guest, the unit and rdma link add load the module, and fio verifies NVMe over Fabrics" {
-	"$CHECKOUT/scripts/guest" --bare --timeout 900 "$CHECKOUT/tests/packages/start-system" "$SYSTEM"
+	boot stock nvmet-rdma nvmet-sluice
+}
+
+@test "for a kernel without its source DKMS has built the driver alone, which does the same" {
+	not inside modinfo -k "$OLD_RELEASE" nvmet-sluice
+	boot 6.1 nvmet-rdma
 }
 
 @test "purging them leaves nothing behind, even once the kernel's source has gone" {
 	inside apt-get purge -y "linux-source-${RELEASE%.*}"
 	inside apt-get purge -y sluice sluice-dkms
 	equal "$(as_root find "$SYSTEM" -mindepth 1 -iname '*sluice*')" ''
-	not grep sluice "$SYSTEM/lib/modules/$RELEASE"/modules.{dep,alias}
+	equal "$(grep sluice "$SYSTEM/lib/modules"/{"$RELEASE","$OLD_RELEASE"}/modules.{dep,alias} 2>&1)" ''
 }
