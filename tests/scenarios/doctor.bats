@@ -18,34 +18,6 @@ teardown() {
 	eventually test ! -e /sys/class/infiniband/extra0
 }
 
-# diagnosed CHECK CAUSE: that check is the first to fail. Sets MEND.
-diagnosed() {
-	run "${DOCTOR[@]}"
-	equal "$status" 1
-	matches "FAIL${output#*FAIL}" "^FAIL  $1 +$2[^"$'\n'"]*"$'\n'" +mend: ([^"$'\n'"]+)"
-	MEND=${BASH_REMATCH[-1]}
-}
-
-healthy() {
-	run "${DOCTOR[@]}"
-	equal "$status" 0
-	matches "$output" 'ok +loopback +wrote and read back 16384 bytes.*All is well'
-}
-
-# mended CHECK CAUSE
-mended() {
-	diagnosed "$@"
-	eval "$MEND"
-	eventually healthy_now
-}
-
-healthy_now() {
-	local report
-
-	report=$("${DOCTOR[@]}") || fail "$report" || return
-	matches "$report" 'wrote and read back'
-}
-
 extra_device() {
 	ip link add test0 up type dummy
 	rdma link add extra0 type sluice netdev test0
@@ -60,7 +32,7 @@ extra_device() {
 		healthy
 		carried 32768 "$link"
 	done
-	matches "$output" "$GUEST_ADDR is GID 1, $GUEST_ADDR6 is GID 2"
+	matches "$REPORT" "$GUEST_ADDR is GID 1, $GUEST_ADDR6 is GID 2"
 }
 
 @test "a module that is not installed, not signed or not loaded, and no link" {

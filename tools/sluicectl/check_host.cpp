@@ -2,6 +2,7 @@
 // What a device needs before it can be added, and what a program needs to use any.
 #include <linux/capability.h>
 #include <net/if.h>
+#include <set>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -90,9 +91,13 @@ Finding check_module()
 // A device cannot be added without the port, and holds it for as long as it lives.
 Finding check_port()
 {
+    std::set<std::string> held;
+
     for (const auto &device : find_devices(std::nullopt))
         if (!device.netdev.empty())
-            return ok("sluice has UDP port 4791");
+            held.insert(device.infiniband ? "4792" : "4791");
+    if (!held.empty())
+        return ok("sluice has UDP port " + join({held.begin(), held.end()}, " and "));
 
     std::string inode = find_roce_socket();
     if (inode.empty())

@@ -16,11 +16,6 @@ namespace
 constexpr unsigned headers = 96;
 constexpr unsigned smallest_payload = 256, largest_payload = 4096;
 
-unsigned mtu_of(const std::string &netdev)
-{
-    return read_number("/sys/class/net/" + netdev + "/mtu");
-}
-
 // 0 if not even the smallest fits.
 unsigned payload_for(unsigned mtu)
 {
@@ -42,15 +37,17 @@ Finding check_link(const Device &device)
     std::string name = shell_word(device.name);
 
     if (device.netdev.empty())
-        return device.active ? ok("active, on an interface of another namespace")
-                             : failed("down; ask in the network namespace of its interface",
-                                      "ip -all netns exec sluicectl doctor " + name);
-    if (device.active)
+        return device.active() ? ok("active, on an interface of another namespace")
+                               : failed("down; ask in the network namespace of its interface",
+                                        "ip -all netns exec sluicectl doctor " + name);
+    if (device.active())
         return ok("active on " + device.netdev);
 
     unsigned flags = flags_of(device.netdev);
     if (!(flags & IFF_UP))
         return failed(device.netdev + " is down", set_link(device.netdev, "up"));
+    if (device.infiniband)
+        return check_cable(device, *device.infiniband);
     if (!(flags & IFF_RUNNING))
         return failed(device.netdev + " has no carrier; connect it, or settle for traffic within "
                                       "this host",
@@ -58,13 +55,15 @@ Finding check_link(const Device &device)
                           " type sluice netdev lo");
     if (!payload_for(mtu_of(device.netdev)))
         return skipped("down because of the MTU");
-    return failed("an injected fault holds the port down", "sluicectl inject " + name + " port-up");
+    return held_down(device);
 }
 
 Finding check_addresses(const Device &device)
 {
     std::vector<std::string> usable;
 
+    if (device.infiniband)
+        return check_lid(device, *device.infiniband);
     for (const auto &address : device.addresses)
         if (!address.link_local)
             usable.push_back(address.text + " is GID " + std::to_string(address.gid_index));
@@ -74,14 +73,15 @@ Finding check_addresses(const Device &device)
         return skipped("the interface is in another namespace");
     if (!(flags_of(device.netdev) & IFF_UP))
         return skipped("the interface is down");
-    return failed(device.netdev + " has no IPv4 address, and no IPv6 address beyond its link",
-                  "ip address add ADDRESS/PREFIX dev " + shell_word(device.netdev));
+    return no_address(device);
 }
 
 Finding check_mtu(const Device &device)
 {
     if (device.netdev.empty())
         return skipped("the interface is in another namespace");
+    if (device.infiniband)
+        return check_tunnel_mtu(device, *device.infiniband);
 
     unsigned mtu = mtu_of(device.netdev), payload = payload_for(mtu);
     auto has = [](const std::string &netdev) {

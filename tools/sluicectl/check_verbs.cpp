@@ -110,13 +110,16 @@ Finding check_provider(const Device &device)
 
 Finding check_loopback(const Device &device)
 {
-    const Address *address = nullptr;
+    std::optional<Address> address;
     std::string name = shell_word(device.name);
+    bool by_packets = !device.direct && !device.infiniband;
 
+    if (device.infiniband)
+        address = {.text = "LID " + std::to_string(device.infiniband->lid)};
     for (const auto &candidate : device.addresses)
         if (!address && !candidate.link_local)
-            address = &candidate;
-    if (!address || !device.active)
+            address = candidate;
+    if (!address || !device.active())
         return skipped("it needs an active port with an address");
 
     try {
@@ -129,9 +132,9 @@ Finding check_loopback(const Device &device)
         if (!read_file(inject_file(device.name)).empty())
             return failed(what + ", and injected faults are in force",
                           "sluicectl inject " + name + " clear");
-        if (!device.direct && !(flags_of("lo") & IFF_UP))
+        if (by_packets && !(flags_of("lo") & IFF_UP))
             return failed(what + ", as lo is down", "ip link set dev lo up");
-        if (!device.direct)
+        if (by_packets)
             return failed(what + "; a firewall may be dropping UDP port 4791",
                           "iptables -I INPUT -p udp --dport 4791 -j ACCEPT");
         return failed(what + "; root's doctor can tell whether faults are injected",

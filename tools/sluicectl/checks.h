@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device.h"
+#include "text.h"
 
 namespace sluicectl
 {
@@ -30,6 +31,18 @@ inline Finding failed(std::string cause, std::string mend)
     return {Finding::Verdict::failed, std::move(cause), std::move(mend)};
 }
 
+inline Finding held_down(const Device &device)
+{
+    return failed("an injected fault holds the port down",
+                  "sluicectl inject " + shell_word(device.name) + " port-up");
+}
+
+inline Finding no_address(const Device &device)
+{
+    return failed(device.netdev + " has no IPv4 address, and no IPv6 address beyond its link",
+                  "ip address add ADDRESS/PREFIX dev " + shell_word(device.netdev));
+}
+
 // check_host.cpp
 Finding check_module();
 Finding check_port();
@@ -40,6 +53,11 @@ Finding no_link();
 Finding check_link(const Device &device);
 Finding check_addresses(const Device &device);
 Finding check_mtu(const Device &device);
+
+// check_fabric.cpp: their counterparts for an InfiniBand port.
+Finding check_cable(const Device &device, const Fabric &fabric);
+Finding check_lid(const Device &device, const Fabric &fabric);
+Finding check_tunnel_mtu(const Device &device, const Fabric &fabric);
 
 // check_verbs.cpp
 Finding check_permissions(const Device &device);

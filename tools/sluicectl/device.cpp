@@ -51,6 +51,37 @@ std::vector<Address> read_addresses(const std::string &device)
     return addresses;
 }
 
+std::optional<Fabric> read_fabric(const std::string &device, const Attributes &port)
+{
+    constexpr unsigned physically_disabled = 3;
+    std::string peer = read_file(peer_file(device));
+
+    if (peer.empty())
+        return std::nullopt;
+    return Fabric{
+        .peer = peer == "none" ? "" : peer,
+        .gid = read_file(folder_of(device) + "/ports/1/gids/0"),
+        .guid = "0x" + join(split(read_file(folder_of(device) + "/node_guid"), ":"), ""),
+        .lid = static_cast<unsigned>(port.number(RDMA_NLDEV_ATTR_LID)),
+        .sm_lid = static_cast<unsigned>(port.number(RDMA_NLDEV_ATTR_SM_LID)),
+        .disabled = port.number(RDMA_NLDEV_ATTR_PORT_PHYS_STATE) == physically_disabled,
+    };
+}
+
+const char *state_name(uint64_t state)
+{
+    switch (state) {
+    case IBV_PORT_INIT:
+        return "init";
+    case IBV_PORT_ARMED:
+        return "armed";
+    case IBV_PORT_ACTIVE:
+        return "active";
+    default:
+        return "down";
+    }
+}
+
 Counters read_counters(uint32_t device)
 {
     Counters counters;
@@ -77,14 +108,16 @@ std::vector<Counters> read_vectors(const std::string &device)
 Device read_device(const std::string &name, uint32_t index)
 {
     Attributes port = query_port(index);
+    auto fabric = read_fabric(name, port);
 
     return {
         .name = name,
         .index = index,
         .netdev = port.text(RDMA_NLDEV_ATTR_NDEV_NAME),
-        .active = port.number(RDMA_NLDEV_ATTR_PORT_STATE) == IBV_PORT_ACTIVE,
+        .state = state_name(port.number(RDMA_NLDEV_ATTR_PORT_STATE)),
         .direct = read_file(folder_of(name) + "/sluice/direct") != "0",
-        .addresses = read_addresses(name),
+        .infiniband = fabric,
+        .addresses = fabric ? std::vector<Address>() : read_addresses(name),
         .counters = read_counters(index),
         .vectors = read_vectors(name),
     };
@@ -165,6 +198,11 @@ std::vector<std::string> find_rxe_devices()
 std::string inject_file(const std::string &device)
 {
     return "/sys/kernel/debug/sluice/" + device + "/inject";
+}
+
+std::string peer_file(const std::string &device)
+{
+    return folder_of(device) + "/sluice/peer";
 }
 
 Target find_target(const std::optional<std::string> &device)

@@ -29,17 +29,32 @@ struct Address {
     bool link_local;
 };
 
+// What an InfiniBand port has in place of IP addresses.
+struct Fabric {
+    // The other end of the tunnel; empty if the cable is pulled.
+    std::string peer;
+    std::string gid;
+    std::string guid;
+    // Both are 0 until a subnet manager has come.
+    unsigned lid, sm_lid;
+    bool disabled;
+};
+
 struct Device {
     std::string name;
     uint32_t index;
     // Empty if the interface is in another network namespace.
     std::string netdev;
-    bool active;
+    // down, init, armed or active.
+    std::string state;
     bool direct;
+    std::optional<Fabric> infiniband;
     std::vector<Address> addresses;
     Counters counters;
     // For each completion vector: vector, cpu, completions and notifications.
     std::vector<Counters> vectors;
+
+    bool active() const { return state == "active"; }
 };
 
 // All of them, or the one that is named. A wrong name throws.
@@ -49,6 +64,7 @@ std::vector<Device> find_devices(const std::optional<std::string> &name);
 std::vector<std::string> find_rxe_devices();
 
 std::string inject_file(const std::string &device);
+std::string peer_file(const std::string &device);
 
 struct TargetVector {
     std::string device;

@@ -50,6 +50,7 @@ void connect_to_itself(ibv_qp *qp, unsigned gid_index)
     attr.path_mtu = port.active_mtu;
     attr.dest_qp_num = qp->qp_num;
     attr.max_rd_atomic = attr.max_dest_rd_atomic = 1;
+    attr.ah_attr.dlid = port.lid;
     attr.ah_attr.is_global = 1;
     attr.ah_attr.grh.sgid_index = gid_index;
     attr.ah_attr.grh.hop_limit = 64;

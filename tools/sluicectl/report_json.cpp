@@ -63,15 +63,25 @@ Json from_address(const Address &address)
     return result;
 }
 
+Json from_fabric(const Fabric &fabric)
+{
+    Json result = from_counters({{"lid", fabric.lid}, {"sm_lid", fabric.sm_lid}});
+
+    set(result, "peer", fabric.peer.empty() ? nullptr : string(fabric.peer));
+    set(result, "gid", string(fabric.gid));
+    return result;
+}
+
 Json from_device(const Device &device)
 {
     Json result = own(json_object_new_object());
 
     set(result, "name", string(device.name));
     set(result, "netdev", device.netdev.empty() ? nullptr : string(device.netdev));
-    set(result, "state", string(device.active ? "active" : "down"));
+    set(result, "state", string(device.state));
     set(result, "direct", own(json_object_new_boolean(device.direct)));
     set(result, "addresses", array(device.addresses, from_address));
+    set(result, "infiniband", device.infiniband ? from_fabric(*device.infiniband) : nullptr);
     set(result, "counters", from_counters(device.counters));
     set(result, "vectors", array(device.vectors, from_counters));
     return result;

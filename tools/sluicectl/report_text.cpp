@@ -65,13 +65,24 @@ std::string events_text(const Counters &counters)
     return events.empty() ? "none" : join(events, ", ");
 }
 
+void print_fabric(const Fabric &fabric)
+{
+    print_row("InfiniBand", fabric.peer.empty() ? "no peer" : "peer " + fabric.peer);
+    print_row("LID", fabric.lid ? std::to_string(fabric.lid) + ", from the subnet manager at LID " +
+                                      std::to_string(fabric.sm_lid)
+                                : "none, as no subnet manager has come");
+    print_row("GID 0", fabric.gid);
+}
+
 void print_device(const Device &device, const Device *earlier, double seconds)
 {
     Readings port = {device.counters, earlier ? &earlier->counters : nullptr, seconds};
 
-    std::printf("%s: %s on %s\n", printable(device.name).c_str(), device.active ? "active" : "down",
+    std::printf("%s: %s on %s\n", printable(device.name).c_str(), device.state.c_str(),
                 device.netdev.empty() ? "an interface of another namespace"
                                       : printable(device.netdev).c_str());
+    if (device.infiniband)
+        print_fabric(*device.infiniband);
     for (const auto &address : device.addresses)
         print_row("GID " + std::to_string(address.gid_index),
                   address.text + (address.netdev == device.netdev ? "" : " on " + address.netdev));

@@ -117,6 +117,11 @@ unsigned flags_of(const std::string &netdev)
     return 0;
 }
 
+unsigned mtu_of(const std::string &netdev)
+{
+    return read_number("/sys/class/net/" + netdev + "/mtu");
+}
+
 bool is_local_ipv6(const in6_addr &address)
 {
     auto list = list_addresses();

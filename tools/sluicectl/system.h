@@ -48,6 +48,8 @@ std::vector<Interface> list_interfaces();
 // 0 if there is no such interface.
 unsigned flags_of(const std::string &netdev);
 
+unsigned mtu_of(const std::string &netdev);
+
 bool is_local_ipv6(const in6_addr &address);
 
 } // namespace sluicectl
