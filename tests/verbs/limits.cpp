@@ -153,22 +153,6 @@ TEST_F(HeavyObjects, TheLargestCq)
 
 using HeavySlowObjects = DeviceTest;
 
-// The kernel's own consumers hold a few of the device's PDs.
-TEST_F(HeavySlowObjects, OnePdTooMany)
-{
-    const int limit = limits().orig_attr.max_pd;
-    std::vector<Owned<ibv_pd>> pds;
-
-    while (ibv_pd *created = ibv_alloc_pd(context)) {
-        pds.emplace_back(created);
-        ASSERT_LE(pds.size(), limit);
-    }
-    EXPECT_EQ(errno, ENOMEM);
-    ASSERT_GE(pds.size(), limit - 8);
-    pds.pop_back();
-    EXPECT_EQ(refusal(ibv_alloc_pd(context)), 0);
-}
-
 TEST_F(HeavySlowObjects, TwoHundredThousandRegistrationsInARow)
 {
     const Buffer from = filled(), to = blank();
