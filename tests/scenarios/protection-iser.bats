@@ -5,18 +5,7 @@
 # links: direct roce
 
 load helpers
-
-setup_file() {
-	pi_device 1
-}
-
-teardown_file() {
-	pi_device 0
-}
-
-setup() {
-	use_device
-}
+pi_hooks
 
 teardown() {
 	iser_stop

@@ -5,22 +5,7 @@
 # links: direct roce
 
 load helpers
-
-setup_file() {
-	pi_device 1
-}
-
-teardown_file() {
-	pi_device 0
-}
-
-setup() {
-	use_device
-}
-
-teardown() {
-	pi_stop
-}
+pi_hooks
 
 find_qemu_disk() {
 	local disks=(/sys/bus/pci/drivers/nvme/*/nvme/nvme*/nvme*n1)

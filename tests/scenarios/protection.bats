@@ -6,22 +6,7 @@
 # links: direct roce
 
 load helpers
-
-setup_file() {
-	pi_device 1
-}
-
-teardown_file() {
-	pi_device 0
-}
-
-setup() {
-	use_device
-}
-
-teardown() {
-	pi_stop
-}
+pi_hooks
 
 # The host registers first and the target second, so each is made to send a bad tuple
 # and to receive one. The host then tries again.

@@ -4,12 +4,21 @@
 # What pi_verify writes, and then reads back.
 PI_VERIFIED_BYTES=$((2 << 20))
 
-# pi_device 0|1: for setup_file() and teardown_file(). Makes the device anew, with this setting.
+# pi_device 0|1: make the device anew, with this setting.
 pi_device() {
 	modprobe sluice
 	[[ ! -d $DEVICE_DIR ]] || rdma link del "$GUEST_DEVICE"
 	echo "$1" >/sys/module/sluice/parameters/pi
 	device_add
+}
+
+# pi_hooks: define the hooks of a file whose tests all need a device with protection.
+# shellcheck disable=SC2317 # bats calls them
+pi_hooks() {
+	setup_file() { pi_device 1; }
+	teardown_file() { pi_device 0; }
+	setup() { use_device; }
+	teardown() { pi_stop; }
 }
 
 # pi_scsi_disk [PARAMETER]...: sets PI_DISK, by default of type 1 with blocks of 512 bytes.
