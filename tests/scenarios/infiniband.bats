@@ -109,9 +109,13 @@ rose_by_one() {
 }
 
 @test "the physical state follows the cable, the interface and a manager, over IPv6 too" {
+	local downs
+
+	downs=$(ib_read near counters/link_downed)
 	ib_plug far none
 	holds /sys/class/infiniband/far/sluice/peer none
 	both_are DOWN Polling
+	equal "$(ib_read near counters/link_downed)" $((downs + 1))
 	ib_plug near 2001:db8:1::2
 	ib_plug far 2001:db8:1::1
 	both_are ACTIVE
@@ -127,7 +131,6 @@ rose_by_one() {
 	eventually ib_is near DOWN Polling
 	ibportstate -C far -P 1 -D 0 1 enable
 	both_are ACTIVE
-	equal "$(ib_read far counters/link_downed)" 3
 }
 
 @test "an M_Key keeps out a manager that lacks it, until its lease runs out" {

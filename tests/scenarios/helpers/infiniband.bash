@@ -32,6 +32,7 @@ opensm_start() {
 	OSM_CACHE_DIR=/run OSM_TMP_DIR=/run opensm --guid "0x${guid//:/}" --sweep 1 \
 		--Pconfig /run/partitions.conf --log_file /run/opensm.log "${@:3}" &>/run/opensm.out 3>&- &
 	echo $! >/run/opensm.pid
+	disown
 }
 
 opensm_stop() {

@@ -102,7 +102,8 @@ int sluice_pma_answer(struct sluice_ib *ib, struct ib_mad *mad)
 
 	if (attribute != IB_PMA_PORT_COUNTERS && attribute != IB_PMA_PORT_COUNTERS_EXT)
 		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
-	if (port->port_select != 1 || pma->mad_hdr.attr_mod)
+	/* Tools ask for port 0 when they mean the one that the MAD reaches. */
+	if (port->port_select > 1 || pma->mad_hdr.attr_mod)
 		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
 
 	if (attribute == IB_PMA_PORT_COUNTERS)
