@@ -112,6 +112,11 @@ const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size)
 	return skb_header_pointer(skb, offset, size, this_cpu_ptr(buffers)->bounce);
 }
 
+bool sluice_buffer_is_copy(const void *view)
+{
+	return view == this_cpu_ptr(buffers)->bounce;
+}
+
 int sluice_buffers_init(void)
 {
 	buffers = alloc_percpu(struct buffers);

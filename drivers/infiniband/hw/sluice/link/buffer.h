@@ -14,6 +14,7 @@
 void *sluice_buffer_get(u32 wanted, u32 *room);
 struct sk_buff *sluice_buffer_wrap(const void *data, u32 size, u32 headroom);
 const void *sluice_buffer_view(const struct sk_buff *skb, u32 offset, u32 size);
+bool sluice_buffer_is_copy(const void *view);
 
 int sluice_buffers_init(void);
 void sluice_buffers_exit(void);

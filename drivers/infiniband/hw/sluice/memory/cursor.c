@@ -46,8 +46,13 @@ static __always_inline void *span(struct sluice_cursor *cursor, u32 *length)
 	const struct sluice_sge *sge = cursor->sge;
 	u64 iova;
 
-	if (!cursor->domain)
-		return cursor->flat + cursor->offset;
+	if (!cursor->domain) {
+		u32 piece = cursor->offset >> cursor->shift;
+
+		if (cursor->shift)
+			*length = min(*length, ((piece + 1) << cursor->shift) - cursor->offset);
+		return cursor->flat + cursor->offset + piece * cursor->gap;
+	}
 
 	while (cursor->offset >= sge->length) {
 		release(cursor);

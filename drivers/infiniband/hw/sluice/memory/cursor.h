@@ -16,6 +16,8 @@
  * @flat: the start of flat memory
  * @sge: the current range
  * @offset: distance from the start of @flat or @sge, perhaps beyond the latter
+ * @shift: if not 0, flat memory comes in pieces of 2^@shift bytes
+ * @gap: the bytes between two of those
  * @access: the IB_ACCESS_* bits needed
  * @region: held only during a copy
  * @faulted: a key refused access
@@ -29,6 +31,8 @@ struct sluice_cursor {
 		const struct sluice_sge *sge;
 	};
 	u32 offset;
+	u16 shift;
+	u16 gap;
 	u32 access;
 	struct sluice_region *region;
 	bool faulted;
