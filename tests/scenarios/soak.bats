@@ -3,5 +3,7 @@
 # guest: --kernel debug --memory 1536
 
 @test "a minute of verified traffic under random faults" {
-	"$BATS_TEST_DIRNAME/../soak/soak.sh" 60 1 3>&-
+	# Its progress keeps the guest's watchdog content.
+	set -o pipefail
+	"$BATS_TEST_DIRNAME/../soak/soak.sh" 60 1 3>&- | sed -u 's/^/# /' >&3
 }

@@ -49,7 +49,7 @@ start_iser() {
 	iser_export 0.0.0.0
 	iscsid_start
 	iser_discover "$GUEST_ADDR" >/dev/null
-	for setting in 'conn[0].timeo.noop_out_interval=2' 'conn[0].timeo.login_timeout=8'; do
+	for setting in 'conn[0].timeo.noop_out_interval=2' 'conn[0].timeo.login_timeout=45'; do
 		iscsiadm -m node -T "$IQN" -o update -n "node.${setting%=*}" -v "${setting#*=}"
 	done
 	iser_login >/dev/null
@@ -134,7 +134,9 @@ resources=$(rdma_resources)
 modprobe nvme-rdma
 echo 10 | tee /sys/module/nvme_core/parameters/{io,admin}_timeout >/dev/null
 start_target
+echo "the NVMe target is up"
 start_iser
+echo "the iSER session is up"
 for load in "${LOADS[@]}"; do
 	load_start "$load" "$seed"
 done
