@@ -71,7 +71,11 @@ srp_round() {
 }
 
 @test "5,000 connections" {
+	local established=$PORT_DIR/cm_rx_msgs/rtu before
+
+	before=$(<"$established")
 	cycle 50 hundred_connections
+	at_least "$(<"$established")" $((before + 5000))
 }
 
 @test "200 rounds of nvme discover and connect" {
@@ -90,5 +94,6 @@ srp_round() {
 
 @test "100 SRP logins and logouts" {
 	srp_export "$GUEST_ADDR"
+	modprobe ib_srp
 	cycle 100 srp_round
 }

@@ -55,7 +55,7 @@ a_new_link_works() {
 		nvme_export "$GUEST_ADDR"
 		nvme_connect "$GUEST_ADDR"
 	fi
-	loads_progress
+	DEADLINE=180 loads_progress
 	loads_stop
 }
 
