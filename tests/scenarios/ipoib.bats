@@ -23,6 +23,7 @@ setup() {
 
 teardown() {
 	stop_server
+	not matches "$(dmesg)" 'Budget exhausted'
 }
 
 @test "both ports are active, and a 4K group gives an MTU of 4092" {

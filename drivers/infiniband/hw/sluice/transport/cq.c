@@ -57,8 +57,10 @@ static bool take_arm(struct sluice_cq *cq, bool solicited)
 	return (READ_ONCE(cq->ring.record->arm) & wanted) && xchg(&cq->ring.record->arm, 0);
 }
 
-static void announce(struct sluice_cq *cq, bool solicited)
+/* Raise the event for a completion, if the CQ is armed for it. */
+void sluice_cq_announce(struct sluice_cq *cq, bool solicited)
 {
+	lockdep_assert_held(&cq->lock);
 	if (!cq->held && !take_arm(cq, solicited))
 		return;
 
@@ -162,7 +164,7 @@ int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool soli
 		cq->has_flushes = true;
 	}
 	sluice_vector_count(cq->vector, SLUICE_VECTOR_COMPLETIONS);
-	announce(cq, solicited || cqe->status != IB_WC_SUCCESS);
+	sluice_cq_announce(cq, solicited || cqe->status != IB_WC_SUCCESS);
 	return 0;
 }
 

@@ -171,7 +171,14 @@ static int sluice_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flag
 	guard(spinlock_irqsave)(&cq->lock);
 	cq->ring.record->arm |= (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED ?
 				SLUICE_CQ_ARM_SOLICITED : SLUICE_CQ_ARM_NEXT;
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) && cq->ring.record->consumer != cq->produced;
+	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS) || cq->ring.record->consumer == cq->produced)
+		return 0;
+	if (!to_sluice(ibcq->device)->ib)
+		return 1;
+
+	/* Told to poll again, IPoIB can overdraw its NAPI budget. Adapters raise the event. */
+	sluice_cq_announce(cq, true);
+	return 0;
 }
 
 const struct ib_device_ops sluice_cq_ops = {
