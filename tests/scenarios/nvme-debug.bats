@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # One NVMe run under KASAN and lockdep, whose reports fail the guest.
-# guest: --kernel debug
+# slow-guest: --kernel debug
 
 load helpers
 
