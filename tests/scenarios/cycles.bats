@@ -9,6 +9,7 @@ setup() {
 }
 
 teardown() {
+	stop_server
 	nvme_stop
 	iser_stop
 	srp_stop
@@ -46,7 +47,7 @@ cycle() {
 hundred_connections() {
 	serve cmtime -b "$GUEST_ADDR" -p 7471 -c 100
 	eventually cm_listens 7471
-	cmtime -s "$GUEST_ADDR" -p 7471 -c 100 2>&1 | not grep -i 'fail\|error'
+	cmtime -s "$GUEST_ADDR" -p 7471 -c 100 2>&1 | not grep -i 'fail\|error' >&2
 	stop_server
 }
 
