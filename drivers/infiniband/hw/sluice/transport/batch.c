@@ -110,11 +110,14 @@ void sluice_batch_end(struct sluice_qp *qp)
 /* The QP's owner is about to change it, and may count on what it posted having begun. */
 void sluice_batch_hurry(struct sluice_qp *qp)
 {
-	if (!READ_ONCE(qp->sq.batch.room))
-		return;
+	struct sluice_sq *sq = &qp->sq;
 
 	sluice_batch_end(qp);
-	sluice_qp_kick(qp, SLUICE_RUN_WORK);
+	/* It may have just begun on a batch. A kernel consumer could be calling from it. */
+	if (sq->ring.mapping)
+		flush_work(&qp->work);
+	if (READ_ONCE(sq->fetched) != READ_ONCE(sq->ring.record->producer))
+		sluice_qp_kick(qp, SLUICE_RUN_WORK);
 }
 
 /* The QP is new or in RESET. On return no room will queue its work. */
