@@ -45,11 +45,11 @@ static ssize_t switch_store(struct kobject *kobj, struct kobj_attribute *attr, c
 	return length;
 }
 
-#define SWITCH_FILE(name) \
-	{ __ATTR(name, 0644, switch_show, switch_store), offsetof(struct sluice_settings, name) }
-
 static struct switch_file switches[] = {
-	SWITCH_FILE(direct), SWITCH_FILE(gso), SWITCH_FILE(batch),
+	{ __ATTR(direct, 0644, switch_show, switch_store),
+	  offsetof(struct sluice_settings, direct) },
+	{ __ATTR(gso, 0644, switch_show, switch_store), offsetof(struct sluice_settings, gso) },
+	{ __ATTR(batch, 0644, switch_show, switch_store), offsetof(struct sluice_settings, batch) },
 };
 
 static struct attribute *device_attrs[] = {

@@ -24,7 +24,7 @@ static inline struct ib_udata *sluice_cq_udata(struct uverbs_attr_bundle *attrs)
 
 #ifdef LACKS_PRE_DESTROY_CQ
 /* An initializer that sets nothing. */
-#define SLUICE_PRE_DESTROY_CQ_OP(op) .owner = NULL
+#define SLUICE_PRE_DESTROY_CQ_OP .owner = NULL
 
 /*
  * The core stopped the poller while a handler could still start it again. One in
@@ -36,7 +36,7 @@ static inline void sluice_cq_stop_poller(struct ib_cq *ibcq)
 		cancel_work_sync(&ibcq->work);
 }
 #else
-#define SLUICE_PRE_DESTROY_CQ_OP(op) .pre_destroy_cq = (op)
+#define SLUICE_PRE_DESTROY_CQ_OP .pre_destroy_cq = sluice_pre_destroy_cq
 
 static inline void sluice_cq_stop_poller(struct ib_cq *ibcq)
 {

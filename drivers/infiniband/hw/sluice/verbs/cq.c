@@ -183,7 +183,7 @@ static int sluice_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flag
 
 const struct ib_device_ops sluice_cq_ops = {
 	.create_cq = sluice_create_cq,
-	SLUICE_PRE_DESTROY_CQ_OP(sluice_pre_destroy_cq),
+	SLUICE_PRE_DESTROY_CQ_OP,
 	.destroy_cq = sluice_destroy_cq,
 	.resize_cq = sluice_resize_cq,
 	.modify_cq = sluice_modify_cq,
