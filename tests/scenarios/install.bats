@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # make install and make uninstall.
-# guest: none
+# slow-guest: none
 
 load helpers
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Stock nvme-rdma against stock nvmet-rdma in another guest.
-# guest: --pair
+# slow-guest: --pair
 
 load helpers
 

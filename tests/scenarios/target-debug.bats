@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # nvmet-sluice under the debug kernel's checkers, with allocations that fail.
-# guest: --kernel debug
+# slow-guest: --kernel debug
 
 load helpers
 
