@@ -23,7 +23,7 @@
 #define SLUICE_UVERBS_ABI	3
 
 /* Raised with each addition to this file. */
-#define SLUICE_ABI_VERSION	1
+#define SLUICE_ABI_VERSION	2
 
 /**
  * struct sluice_context_req - driver data of GET_CONTEXT
@@ -51,12 +51,17 @@ struct sluice_context_resp {
 enum sluice_method {
 	/* On UVERBS_OBJECT_QP: look at the send and receive rings again. */
 	SLUICE_METHOD_QP_KICK = 1 << 12,
-	/* On UVERBS_OBJECT_CQ: completions were consumed, so there is room. */
+	/*
+	 * On UVERBS_OBJECT_CQ: completions were consumed, so there is room. It returns
+	 * only once the events of all entries so far are on the channel.
+	 */
 	SLUICE_METHOD_CQ_KICK = 1 << 12,
+	/* On UVERBS_OBJECT_CQ, since version 2: do some of the context's deferred work. */
+	SLUICE_METHOD_CQ_WORK,
 };
 
 enum sluice_attr {
-	/* The only attribute of either kick: the handle of the QP or CQ. */
+	/* The only attribute of those methods: the handle of the QP or CQ. */
 	SLUICE_ATTR_KICK_HANDLE = 1 << 12,
 	/* Output of UVERBS_METHOD_QUERY_CONTEXT: a sluice_context_resp. */
 	SLUICE_ATTR_QUERY_CONTEXT_RESP = 1 << 12,
@@ -91,6 +96,9 @@ enum sluice_cq_arm {
 /**
  * struct sluice_ring_record - the doorbell record at the start of each ring
  * @producer: count of entries ever written; stored with release ordering
+ * @announcing: CQs with a channel only, since version 2. Not zero from before an entry
+ *              shows until its event, if it has one, is on the channel. A provider that
+ *              has taken entries and then finds it set kicks the CQ before it returns.
  * @reserved0: keeps the two sides on separate cache lines
  * @consumer: count of entries ever taken; stored with release ordering
  * @reserved1: keeps the two sides on separate cache lines
@@ -98,6 +106,9 @@ enum sluice_cq_arm {
  * @state: an enum sluice_ring_state, written by the kernel
  * @arm: CQs only. The provider ORs in enum sluice_cq_arm bits, with a full
  *       fence; the kernel clears the word when it raises the event.
+ * @work: CQs only, since version 2. Not zero if work of one of the CQ's QPs may be
+ *        waiting for a CPU. A provider that finds the CQ empty then calls
+ *        SLUICE_METHOD_CQ_WORK, which clears it. The work is done even if it does not.
  * @reserved2: zero
  *
  * Entries follow the record. Both counts wrap at 2^32, and count N names entry
@@ -110,13 +121,15 @@ enum sluice_cq_arm {
  */
 struct sluice_ring_record {
 	__u32 producer;
-	__u32 reserved0[15];
+	__u32 announcing;
+	__u32 reserved0[14];
 	__u32 consumer;
 	__u32 reserved1[15];
 	__u32 kick;
 	__u32 state;
 	__u32 arm;
-	__u32 reserved2[29];
+	__u32 work;
+	__u32 reserved2[28];
 };
 
 /**
@@ -272,6 +285,7 @@ struct sluice_recv_wqe {
  * @slid: as in struct ibv_wc
  * @dlid_path_bits: as in struct ibv_wc
  * @reserved: zero
+ * @sq_count: of a send, since version 2: the send ring's count just after its WQE
  * @kernel: zero in a mapped ring
  */
 struct sluice_cqe {
@@ -291,7 +305,8 @@ struct sluice_cqe {
 	__u16 pkey_index;
 	__u16 slid;
 	__u8 dlid_path_bits;
-	__u8 reserved[7];
+	__u8 reserved[3];
+	__u32 sq_count;
 	__aligned_u64 kernel[2];
 };
 

@@ -27,6 +27,7 @@ int sluice_completer_retire_one(struct sluice_qp *qp, enum ib_wc_status status)
 			.status = status,
 			.opcode = sluice_wqe_kind(wqe)->completion,
 			.byte_len = status ? 0 : sluice_sq_send(sq, sq->retired)->length,
+			.sq_count = sq->retired + 1,
 		};
 
 		sq->source.consumer = sq->retired + 1;
