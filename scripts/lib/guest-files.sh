@@ -26,7 +26,7 @@ make_initramfs() {
 	mkdir -p "$dir"/{dev,modules}
 	cp "$CACHE/guest-root/usr/bin/busybox" "$ROOT/scripts/in-guest/init" "$dir"
 	module=$(stale_int3_module "$kernel")
-	cp "$module" "$dir/modules/$((count++)).ko"
+	cp "$module" "$dir"
 	for module in $(modprobe -C /dev/null -d "$kernel" -S "$(<"$kernel/release")" -aD \
 		virtio_pci 9pnet_virtio 9p overlay |
 		awk '$1 == "insmod" && !seen[$2]++ { sub(/.*\/lib\/modules\//, "", $2); print $2 }'); do

@@ -5,7 +5,13 @@
 load helpers
 
 teardown() {
-	kill "$load"
+	[[ -z ${load-} ]] || kill "$load"
+}
+
+@test "the second CPU starts, but only after stale-int3 is loaded" {
+	holds /sys/module/stale_int3/parameters/cpus_at_load 1
+	holds /sys/devices/system/cpu/online 0-1
+	equal "$(nproc)" 2
 }
 
 @test "one CPU may patch the kernel's text while the other runs it" {

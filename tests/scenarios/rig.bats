@@ -31,6 +31,15 @@ guest() {
 	matches "$output" 'backtrace for cpu.*Show Blocked State'
 }
 
+@test "a guest has the CPUs that its options and its kernel's command line allow" {
+	local limit
+
+	for limit in :3 maxcpus=2:2 nr_cpus=2:2; do
+		run guest --cpus 3 --append "${limit%:*}" nproc
+		equal "${lines[-1]}" "${limit#*:}"
+	done
+}
+
 @test "a bad option is named" {
 	run guest --cpus many true
 	equal "$status" 1

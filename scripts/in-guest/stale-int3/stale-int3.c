@@ -8,6 +8,7 @@
  * longer in memory. No real CPU does that. Writing to the byte once more makes QEMU
  * translate it afresh. A breakpoint that is really there still brings its oops.
  */
+#include <linux/cpumask.h>
 #include <linux/kdebug.h>
 #include <linux/module.h>
 #include <asm/special_insns.h>
@@ -16,6 +17,10 @@
 static unsigned int recoveries;
 module_param(recoveries, uint, 0444);
 MODULE_PARM_DESC(recoveries, "How often a breakpoint was stale");
+
+static unsigned int cpus_at_load;
+module_param(cpus_at_load, uint, 0444);
+MODULE_PARM_DESC(cpus_at_load, "How many CPUs ran without this module");
 
 /* IRQs are off. The write is atomic and changes nothing, so no patch is lost. */
 static void rewrite(u8 *text)
@@ -49,6 +54,7 @@ static struct notifier_block notifier = { .notifier_call = breakpoint };
 
 static int __init stale_int3_init(void)
 {
+	cpus_at_load = num_online_cpus();
 	return register_die_notifier(&notifier);
 }
 
