@@ -142,14 +142,13 @@ int destroy_cq(ibv_cq *cq) noexcept
 int req_notify_cq(ibv_cq *cq, int solicited_only) noexcept
 {
     Cq &queue = Cq::of(cq);
-    std::unique_lock guard(queue.arm_lock);
 
+    queue.arm_lock.lock();
     queue.ring.arm(solicited_only ? SLUICE_CQ_ARM_SOLICITED : SLUICE_CQ_ARM_NEXT);
 
     const int error = queue.ring.error();
 
-    guard.unlock();
-    queue.pay_kick();
+    queue.unlock_and_help(queue.arm_lock);
     return error;
 }
 

@@ -29,7 +29,9 @@ struct Cq : ibv_cq_ex, HeapObject {
                 owed_kick.compare_exchange_strong(owed, qp_handle, std::memory_order_relaxed));
     }
 
-    // With no lock held, as a kick can take long.
+    // The program is about to wait. Releases the lock that keeps the ring mapped, and then
+    // runs what it may be waiting for, which can take long.
+    void unlock_and_help(Lock &held);
     void pay_kick();
     // The kernel refuses to destroy a QP during its kick. On return none is owed or running.
     void cancel_kick(uint32_t qp_handle);

@@ -33,9 +33,9 @@ int take(Ring &ring, uint32_t limit, Reader read)
 }
 
 // Ends a section that has freed places, which the kernel may be waiting for.
-void unlock_and_announce(Cq &cq)
+void unlock_and_kick(Cq &cq, bool awaits_event = false)
 {
-    const bool kick = cq.ring.wants_kick();
+    const bool kick = awaits_event || cq.ring.wants_kick();
 
     cq.poll_lock.unlock();
     if (kick) [[unlikely]]
@@ -50,9 +50,11 @@ int advance(Cq &cq)
         cq.status = static_cast<ibv_wc_status>(cqe.status);
     });
 
-    if (taken > 0)
-        return 0;
-    return taken == 0 ? ENOENT : -taken;
+    if (taken <= 0)
+        return taken == 0 ? ENOENT : -taken;
+    if (cq.ring.announcing()) [[unlikely]]
+        uverbs::kick_cq(*ibv_cq_ex_to_cq(&cq));
+    return 0;
 }
 
 int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr) noexcept
@@ -65,10 +67,8 @@ int start_poll(ibv_cq_ex *cq, ibv_poll_cq_attr *attr) noexcept
 
     const int error = advance(queue);
 
-    if (error) {
-        queue.poll_lock.unlock();
-        queue.pay_kick();
-    }
+    if (error)
+        queue.unlock_and_help(queue.poll_lock);
     return error;
 }
 
@@ -85,7 +85,7 @@ int next_poll(ibv_cq_ex *cq) noexcept
 
 void end_poll(ibv_cq_ex *cq) noexcept
 {
-    unlock_and_announce(Cq::of(cq));
+    unlock_and_kick(Cq::of(cq));
 }
 
 template <auto field, typename Result>
@@ -110,6 +110,16 @@ uint64_t read_wallclock(ibv_cq_ex *cq) noexcept
 }
 
 } // namespace
+
+void Cq::unlock_and_help(Lock &held)
+{
+    const bool work = ring.has_work();
+
+    held.unlock();
+    pay_kick();
+    if (work) [[unlikely]]
+        uverbs::run_cq_work(*ibv_cq_ex_to_cq(this));
+}
 
 void Cq::pay_kick()
 {
@@ -170,7 +180,7 @@ void Cq::purge(uint32_t qpn)
         return;
     }
     ring.set_consumer(kept);
-    unlock_and_announce(*this);
+    unlock_and_kick(*this);
 }
 
 int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
@@ -199,12 +209,10 @@ int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
         wc.dlid_path_bits = cqe.dlid_path_bits;
     });
 
-    if (taken > 0) {
-        unlock_and_announce(queue);
-    } else {
-        queue.poll_lock.unlock();
-        queue.pay_kick();
-    }
+    if (taken > 0)
+        unlock_and_kick(queue, queue.ring.announcing());
+    else
+        queue.unlock_and_help(queue.poll_lock);
     return taken;
 }
 

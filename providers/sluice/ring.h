@@ -60,6 +60,12 @@ public:
 
     bool wants_kick() const { return kick_wanted() != SLUICE_KICK_NEVER; }
 
+    // To be asked after reading the producer count, which the kernel stores after it sets
+    // the word. If it is clear again, the events of those entries are on the channel.
+    bool announcing() const { return load(record_->announcing); }
+
+    bool has_work() const { return load(record_->work); }
+
     // The fence pairs with the kernel's between adding an entry and reading the
     // word: either it raises the event, or the next poll finds the entry.
     void arm(sluice_cq_arm condition)

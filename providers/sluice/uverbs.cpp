@@ -110,4 +110,9 @@ void kick_cq(const ibv_cq &cq)
     kick(cq.context, UVERBS_OBJECT_CQ, SLUICE_METHOD_CQ_KICK, cq.handle);
 }
 
+void run_cq_work(const ibv_cq &cq)
+{
+    kick(cq.context, UVERBS_OBJECT_CQ, SLUICE_METHOD_CQ_WORK, cq.handle);
+}
+
 } // namespace sluice::uverbs

@@ -56,5 +56,6 @@ int undo(const ibv_context *context, uint32_t command, Input request, Output res
 // Fails only if the device has been removed: the work is the kernel's in any other case.
 int kick_qp(const ibv_context *context, uint32_t handle);
 void kick_cq(const ibv_cq &cq);
+void run_cq_work(const ibv_cq &cq);
 
 } // namespace sluice::uverbs

@@ -7,6 +7,7 @@
 
 #include "cq.h"
 #include "mock_kernel.h"
+#include "uverbs.h"
 
 namespace sluice
 {
@@ -157,6 +158,61 @@ TEST_F(Completions, EveryWayOfMakingRoomKicksAWaitingKernel)
     EXPECT_EQ(ibv_next_poll(&cq), ENOENT);
     EXPECT_EQ(Ioctls::count, 4);
     ibv_end_poll(&cq);
+}
+
+TEST_F(Completions, AProgramThatIsAboutToWaitDoesTheKernelsWorkWithNoLockHeld)
+{
+    Ioctls::handler = [this](const ib_uverbs_ioctl_hdr &call) {
+        EXPECT_EQ(call.object_id, UVERBS_OBJECT_CQ);
+        EXPECT_EQ(call.method_id, SLUICE_METHOD_CQ_WORK);
+        kernel->work = 0;
+        // These would spin on a lock that is still held.
+        EXPECT_EQ(poll_cq(classic, 1, &wc), 0);
+        EXPECT_EQ(req_notify_cq(classic, 0), 0);
+    };
+    kernel->work = 1;
+    kernel.produce({});
+    kernel.produce({});
+    EXPECT_EQ(poll(1).size() + poll_extended(2).size(), 2);
+    EXPECT_EQ(Ioctls::count, 0);
+
+    EXPECT_EQ(poll_cq(classic, 1, &wc), 0);
+    EXPECT_EQ(Ioctls::count, 1);
+    kernel->work = 1;
+    EXPECT_EQ(ibv_start_poll(&cq, &poll_attr), ENOENT);
+    EXPECT_EQ(Ioctls::count, 2);
+    kernel->work = 1;
+    EXPECT_EQ(req_notify_cq(classic, 0), 0);
+    EXPECT_EQ(Ioctls::count, 3);
+}
+
+TEST_F(Completions, NoEntryIsHandedOverBeforeItsEvent)
+{
+    const auto produce = [this] {
+        kernel->announcing = 1;
+        kernel.produce({});
+    };
+
+    Ioctls::handler = [this](const ib_uverbs_ioctl_hdr &call) {
+        EXPECT_EQ(call.object_id, UVERBS_OBJECT_CQ);
+        EXPECT_EQ(call.method_id, SLUICE_METHOD_CQ_KICK);
+        kernel->announcing = 0;
+    };
+    kernel->announcing = 1;
+    EXPECT_EQ(poll_cq(classic, 1, &wc), 0);
+    EXPECT_EQ(Ioctls::count, 0);
+
+    produce();
+    EXPECT_EQ(poll_cq(classic, 1, &wc), 1);
+    EXPECT_EQ(Ioctls::count, 1);
+    produce();
+    ASSERT_EQ(ibv_start_poll(&cq, &poll_attr), 0);
+    EXPECT_EQ(Ioctls::count, 2);
+    produce();
+    EXPECT_EQ(ibv_next_poll(&cq), 0);
+    EXPECT_EQ(Ioctls::count, 3);
+    ibv_end_poll(&cq);
+    EXPECT_EQ(Ioctls::count, 3);
 }
 
 TEST_F(Completions, ADeadRingGivesItsEntriesAndThenAnError)

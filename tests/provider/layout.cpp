@@ -18,10 +18,12 @@ PIN(sluice_context_resp, oldest_abi_version, 4, 4);
 
 static_assert(sizeof(sluice_ring_record) == 256);
 PIN(sluice_ring_record, producer, 0, 4);
+PIN(sluice_ring_record, announcing, 4, 4);
 PIN(sluice_ring_record, consumer, 64, 4);
 PIN(sluice_ring_record, kick, 128, 4);
 PIN(sluice_ring_record, state, 132, 4);
 PIN(sluice_ring_record, arm, 136, 4);
+PIN(sluice_ring_record, work, 140, 4);
 
 static_assert(sizeof(sluice_ring_info) == 24);
 PIN(sluice_ring_info, mmap_offset, 0, 8);
@@ -84,11 +86,13 @@ PIN(sluice_cqe, sl, 35, 1);
 PIN(sluice_cqe, pkey_index, 36, 2);
 PIN(sluice_cqe, slid, 38, 2);
 PIN(sluice_cqe, dlid_path_bits, 40, 1);
+PIN(sluice_cqe, sq_count, 44, 4);
 
 static_assert(SLUICE_DRIVER_ID == 0x534c4345);
 static_assert(SLUICE_UVERBS_ABI == 3);
 static_assert(SLUICE_METHOD_QP_KICK == 4096);
 static_assert(SLUICE_METHOD_CQ_KICK == 4096);
+static_assert(SLUICE_METHOD_CQ_WORK == 4097);
 static_assert(SLUICE_ATTR_KICK_HANDLE == 4096);
 static_assert(SLUICE_ATTR_QUERY_CONTEXT_RESP == 4096);
 

@@ -6,9 +6,11 @@
 
 #include <system_error>
 
-extern "C" int __wrap_ioctl(int /*fd*/, unsigned long /*request*/, void * /*message*/)
+extern "C" int __wrap_ioctl(int /*fd*/, unsigned long /*request*/, void *message)
 {
     ++sluice::Ioctls::count;
+    if (sluice::Ioctls::handler)
+        sluice::Ioctls::handler(*static_cast<const ib_uverbs_ioctl_hdr *>(message));
     errno = sluice::Ioctls::error;
     return errno ? -1 : 0;
 }

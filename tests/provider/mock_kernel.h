@@ -4,8 +4,10 @@
 
 #include <gtest/gtest.h>
 #include <infiniband/verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 #include <atomic>
+#include <functional>
 
 #include "ring.h"
 
@@ -16,6 +18,8 @@ namespace sluice
 struct Ioctls {
     static inline std::atomic<unsigned> count;
     static inline int error;
+    // If set, runs in each call.
+    static inline std::function<void(const ib_uverbs_ioctl_hdr &)> handler;
 };
 
 // The kernel's mapping of a ring that the provider has mapped too.
@@ -71,6 +75,8 @@ protected:
         Ioctls::count = 0;
         Ioctls::error = 0;
     }
+
+    ~MockKernel() override { Ioctls::handler = nullptr; }
 
     ibv_context context{};
 };
