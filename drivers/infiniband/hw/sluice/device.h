@@ -9,7 +9,6 @@
 #include "counters.h"
 #include "limits.h"
 
-struct sluice_address;
 struct sluice_ib;
 struct sluice_listener;
 struct sluice_parent;
@@ -52,7 +51,6 @@ struct sluice_settings {
  * @faults_armed: the fault injector has rules
  * @counters: the port's counters
  * @special: QP0 and QP1
- * @addresses: the port's addresses, by GID index
  * @keys: regions by key
  * @ahs: address handles by number
  * @next_ah: where the search for a free number starts
@@ -74,7 +72,6 @@ struct sluice_device {
 	u16 pkeys[SLUICE_MAX_PKEYS];
 	struct sluice_counters __percpu *counters;
 	struct sluice_qp __rcu *special[2];
-	struct sluice_address __rcu *addresses[SLUICE_MAX_GIDS];
 	struct rhashtable keys;
 	struct xarray ahs;
 	u32 next_ah;

@@ -15,6 +15,7 @@
 #include "port.h"
 #include "transport/batch.h"
 #include "transport/vector.h"
+#include "transport/work.h"
 
 /* `rdma link add` carries no options, so these apply to the links added next. */
 static struct sluice_settings defaults = {
@@ -66,7 +67,8 @@ static const struct {
 	{ sluice_copy_init },
 	{ sluice_crc_init, sluice_crc_exit },
 	{ sluice_buffers_init, sluice_buffers_exit },
-	{ sluice_workqueues_init, sluice_workqueues_exit },
+	{ sluice_vectors_init, sluice_vectors_exit },
+	{ sluice_workers_init, sluice_workers_exit },
 	{ sluice_batches_init, sluice_batches_exit },
 	{ sluice_parents_init, sluice_parents_exit },
 	{ sluice_listeners_init, sluice_listeners_exit },

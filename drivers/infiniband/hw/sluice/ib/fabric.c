@@ -146,6 +146,9 @@ void sluice_ib_send(struct sluice_train *train, const struct sluice_burst *offer
 	burst.path = &path;
 	words = words_of(&burst);
 	carry(train, plug, &burst, words);
+	/* This port's own members get their copy once the cable has taken its. */
+	if (is_multicast(path.dlid))
+		sluice_train_flush(train);
 	if (train->stopped || burst.payload->faulted)
 		return;
 

@@ -49,6 +49,28 @@ const struct sluice_address *sluice_address_find(const struct net *net, int ifin
 }
 
 /*
+ * Where @path starts, under RCU, or NULL. The index of a GID is no guide: the core makes
+ * the entry anew when a MAC address changes. The address may also move to another of
+ * the device's interfaces, as to a bridge.
+ */
+const struct sluice_address *sluice_address_source(const struct sluice_device *dev,
+						   const struct sluice_path *path)
+{
+	const struct sluice_address *address, *moved = NULL;
+
+	hlist_for_each_entry_rcu(address, bucket(&path->sgid), node) {
+		if (address->dev != dev || !ipv6_addr_equal(&address->gid, &path->sgid) ||
+		    dev_net(address->ndev)->net_cookie != path->net_cookie)
+			continue;
+		if (address->ndev->ifindex == path->ifindex)
+			return address;
+		if (!is_link_local(&path->sgid))
+			moved = address;
+	}
+	return moved;
+}
+
+/*
  * The core offers a VLAN's addresses only to a device on the real interface below.
  * So a device on a VLAN names that one, and turns down what is not the VLAN's.
  */
@@ -99,7 +121,6 @@ static int sluice_add_gid(const struct ib_gid_attr *attr, void **context)
 
 	scoped_guard(spinlock, &addresses_lock)
 		hlist_add_head_rcu(&address->node, bucket(&address->gid));
-	rcu_assign_pointer(dev->addresses[attr->index], address);
 	*context = address;
 	return 0;
 
@@ -115,7 +136,6 @@ static int sluice_del_gid(const struct ib_gid_attr *attr, void **context)
 	if (!address)
 		return 0;
 
-	RCU_INIT_POINTER(address->dev->addresses[attr->index], NULL);
 	scoped_guard(spinlock, &addresses_lock)
 		hlist_del_rcu(&address->node);
 	sluice_listener_put(address->listener);

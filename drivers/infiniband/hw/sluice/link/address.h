@@ -6,6 +6,7 @@
 #include <linux/netdevice.h>
 
 #include "device.h"
+#include "link/path.h"
 
 /**
  * struct sluice_address - one GID of one device, readable under RCU
@@ -30,6 +31,8 @@ struct sluice_address {
 const struct sluice_address *sluice_address_find(const struct net *net, int ifindex,
 						 const struct in6_addr *gid,
 						 const struct sluice_address *after);
+const struct sluice_address *sluice_address_source(const struct sluice_device *dev,
+						   const struct sluice_path *path);
 
 extern const struct ib_device_ops sluice_address_ops;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The choice of link for each burst, and the direct link itself. */
+#include <net/ip.h>
 #include <net/sock.h>
 
 #include "ib/ib.h"
@@ -9,7 +10,7 @@
 
 int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev)
 {
-	int err;
+	int err, off = 0;
 
 	err = dst_cache_init(&flow->route, GFP_KERNEL_ACCOUNT);
 	if (err)
@@ -22,6 +23,9 @@ int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev)
 		return err;
 	}
 
+	/* For a multicast that is offered again; see transmit_aggregate(). */
+	ip_setsockopt(flow->socket->sk, SOL_IP, IP_MULTICAST_LOOP, KERNEL_SOCKPTR(&off),
+		      sizeof(off));
 	flow->dev = dev;
 	flow->queue_limit = SLUICE_QUEUE_LIMIT;
 	flow->ip_id = get_random_u16();
@@ -38,6 +42,12 @@ void sluice_flow_destroy(struct sluice_flow *flow)
 u32 sluice_flow_queued(const struct sluice_flow *flow)
 {
 	return sk_wmem_alloc_get(flow->socket->sk);
+}
+
+/* Are requests waiting in a local queue? Waiting for a neighbour is waiting for the network. */
+bool sluice_flow_holds_requests(const struct sluice_flow *flow)
+{
+	return !READ_ONCE(flow->unresolved) && sluice_flow_queued(flow) > READ_ONCE(flow->replied);
 }
 
 /* Give an arriving burst to its QP, on whichever device with @address has it. */
@@ -100,7 +110,7 @@ static void send_by_ip(struct sluice_train *train, struct sluice_burst *burst)
 	struct sluice_device *dev = train->flow->dev;
 	const struct sluice_address *source, *local;
 
-	source = rcu_dereference(dev->addresses[burst->path->sgid_index]);
+	source = sluice_address_source(dev, burst->path);
 	if (!source || !READ_ONCE(dev->active)) {
 		sluice_count_add(dev, SLUICE_TX_DROPS, burst->packets);
 		return;

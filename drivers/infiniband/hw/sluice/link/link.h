@@ -21,6 +21,10 @@
  * @socket: never bound or read; it counts the QP's bytes in local queues
  * @queue_limit: the most bytes that may wait there
  * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
+ * @replied: the bytes that replies have added there since the last request, up to a limit
+ * @cpu: one more than the CPU that first sent, whose transmit queue the flow keeps to
+ * @unresolved: the next hop's link address was unknown at the last skb
+ * @looped: the last skb was a multicast that IP looped back, and a queue then refused
  * @ip_id: the next IPv4 identification; it may repeat, as RoCE is never fragmented
  *
  * A QP's requester and responder may use it at the same time.
@@ -32,17 +36,23 @@ struct sluice_flow {
 	struct socket *socket;
 	u32 queue_limit;
 	unsigned long refused_at;
+	u32 replied;
+	u32 cpu;
+	bool unresolved;
+	bool looped;
 	u16 ip_id;
 };
 
 int sluice_flow_init(struct sluice_flow *flow, struct sluice_device *dev);
 void sluice_flow_destroy(struct sluice_flow *flow);
 u32 sluice_flow_queued(const struct sluice_flow *flow);
+bool sluice_flow_holds_requests(const struct sluice_flow *flow);
 
 /* Let go of the route. Nothing may be sending. */
 static inline void sluice_flow_reroute(struct sluice_flow *flow)
 {
 	dst_cache_reset_now(&flow->route);
+	flow->looped = false;
 }
 
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst);

@@ -1,16 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <net/ip.h>
 
+#include "device.h"
 #include "link/path.h"
 
 static void read_route(struct sluice_path *path, const struct ib_global_route *grh)
 {
 	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
-	path->sgid_index = grh->sgid_attr->index;
 	path->traffic_class = grh->traffic_class;
 	path->hop_limit = grh->hop_limit;
 	memcpy(&path->sgid, &grh->sgid_attr->gid, sizeof(path->sgid));
 	memcpy(&path->dgid, &grh->dgid, sizeof(path->dgid));
+}
+
+/* A GID entry that is only kept by its users has lost its interface. */
+static void read_interface(struct sluice_path *path, const struct ib_gid_attr *source)
+{
+	const struct net_device *ndev;
+
+	guard(rcu)();
+	ndev = rcu_dereference(source->ndev) ?: to_sluice(source->device)->ndev;
+	path->ifindex = ndev->ifindex;
+	path->net_cookie = dev_net(ndev)->net_cookie;
 }
 
 /* The core has already resolved the attribute's source GID. */
@@ -35,6 +46,7 @@ int sluice_path_from_attr(struct sluice_path *path, const struct rdma_ah_attr *a
 		return path->sl > 15 ? -EINVAL : 0;
 	}
 
+	read_interface(path, grh->sgid_attr);
 	path->hop_limit = path->hop_limit ?: IPDEFTTL;
 	if (ipv6_addr_any(&path->dgid) ||
 	    ipv6_addr_v4mapped(&path->sgid) != ipv6_addr_v4mapped(&path->dgid))

@@ -13,7 +13,8 @@
  * @flow_label: as in the IPv6 header or the GRH
  * @traffic_class: likewise
  * @hop_limit: likewise
- * @sgid_index: means something only to the sender
+ * @ifindex: the interface that had @sgid; means something only to the sender
+ * @net_cookie: likewise, its namespace
  * @infiniband: the rest is valid, and what came before only if @global
  * @global: packets have a GRH
  * @sl: the service level
@@ -27,7 +28,8 @@ struct sluice_path {
 	u32 flow_label;
 	u8 traffic_class;
 	u8 hop_limit;
-	u16 sgid_index;
+	int ifindex;
+	u64 net_cookie;
 	bool infiniband;
 	bool global;
 	u8 sl;

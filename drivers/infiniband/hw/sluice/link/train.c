@@ -4,7 +4,9 @@
 #include <net/inet_ecn.h>
 #include <net/ip6_checksum.h>
 #include <net/route.h>
+#include <net/sch_generic.h>
 #include <net/udp.h>
+#include <rdma/ib_addr.h>
 
 #include "link/buffer.h"
 #include "link/link.h"
@@ -48,6 +50,9 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 	}
 	aggregate->udp = (struct udphdr){ .source = carrier->source_port, .dest = carrier->port };
 	aggregate->tunnelled = burst->path->infiniband;
+	aggregate->service = burst->service;
+	aggregate->reply = sluice_op_is_reply(burst->op);
+	aggregate->multicast = !aggregate->tunnelled && rdma_is_multicast_addr(&path.dgid);
 	if (!aggregate->tunnelled)
 		sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
 }
@@ -67,8 +72,8 @@ static bool begin(struct sluice_train *train, const struct sluice_carrier *carri
 	u32 most = size;
 	bool whole;
 
-	/* A reply without data is small, and lets the peer's queues drain. */
-	if (queued >= limit && (burst->length || !sluice_op_is_reply(burst->op))) {
+	/* RC's packets without data are small and few, and the peer's own data waits for them. */
+	if (queued >= limit && (burst->length || burst->service != SLUICE_RC)) {
 		sluice_train_stop(train, burst->psn + index, true);
 		return false;
 	}
@@ -138,14 +143,47 @@ static void push_headers(struct sk_buff *skb, const struct sluice_aggregate *agg
 					  ~udp_v6_check(length, &ip6->saddr, &ip6->daddr, 0);
 }
 
+static bool is_unresolved(struct sk_buff *skb)
+{
+	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
+	bool unresolved = !neighbour || !(READ_ONCE(neighbour->nud_state) & NUD_VALID);
+
+	if (neighbour)
+		neigh_release(neighbour);
+	return unresolved;
+}
+
+/* Make @skb count as the flow's until it has left this host. */
+static void charge_to_flow(struct sk_buff *skb, struct sluice_flow *flow,
+			   const struct sluice_aggregate *aggregate)
+{
+	skb_set_owner_w(skb, flow->socket->sk);
+	if (aggregate->reply) {
+		WRITE_ONCE(flow->replied, min_t(u32, READ_ONCE(flow->replied) + skb->truesize, SZ_1G));
+	} else if (aggregate->service == SLUICE_RC) {
+		WRITE_ONCE(flow->replied, 0);
+		WRITE_ONCE(flow->unresolved, is_unresolved(skb));
+	}
+
+#ifdef CONFIG_XPS
+	/* Packets in two transmit queues would overtake each other. */
+	if (!READ_ONCE(flow->cpu))
+		cmpxchg(&flow->cpu, 0, smp_processor_id() + 1);
+	skb->sender_cpu = READ_ONCE(flow->cpu);
+#endif
+}
+
 /* Takes the aggregate's route. Returns false if memory or a local queue had no room. */
-static bool transmit(struct sluice_flow *flow, const struct sluice_aggregate *aggregate,
-		     u32 packets)
+static bool transmit_aggregate(struct sluice_flow *flow, const struct sluice_aggregate *aggregate,
+			       u32 packets)
 {
 	u32 headroom = LL_RESERVED_SPACE(aggregate->dst->dev) + sizeof(aggregate->ip) +
 		       sizeof(aggregate->udp);
 	struct sk_buff *skb = sluice_buffer_wrap(aggregate->data, aggregate->bytes, headroom);
+	/* This host's members have had their copy, and the flow's socket loops none back. */
+	struct sock *sk = aggregate->multicast && flow->looped ? flow->socket->sk : NULL;
 	int result;
+	bool taken;
 
 	if (!skb) {
 		dst_release(aggregate->dst);
@@ -154,30 +192,44 @@ static bool transmit(struct sluice_flow *flow, const struct sluice_aggregate *ag
 
 	push_headers(skb, aggregate, packets);
 	skb_dst_set(skb, aggregate->dst);
-	skb_set_owner_w(skb, flow->socket->sk);
-
-	guard(rcu)();
+	charge_to_flow(skb, flow, aggregate);
 	skb->ignore_df = aggregate->tunnelled;
 	if (aggregate->tunnelled && is_ipv4(aggregate)) {
 		ip_hdr(skb)->frag_off = 0;
 		__ip_select_ident(aggregate->net, ip_hdr(skb), packets);
 	}
-	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, NULL, skb) :
-				      ip6_local_out(aggregate->net, NULL, skb);
-	return result != NET_XMIT_DROP && result != -ENOBUFS;
+	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, sk, skb) :
+				      ip6_local_out(aggregate->net, sk, skb);
+	taken = result != NET_XMIT_DROP && result != -ENOBUFS;
+	if (aggregate->multicast)
+		flow->looped = !taken;
+	return taken;
+}
+
+static int has_backlog(struct net_device *ndev, struct netdev_nested_priv *unused)
+{
+	unsigned int i;
+
+	for (i = 0; i < ndev->real_num_tx_queues; i++)
+		if (!qdisc_is_empty(rcu_dereference(netdev_get_tx_queue(ndev, i)->qdisc)))
+			return true;
+	return false;
 }
 
 /*
- * A queue that others have filled soon has room again. One that goes on refusing
- * a flow with nothing in it may be a filter, which must not stall the QP for ever.
+ * A queue that others have filled soon has room again, and RC waits for that. One that
+ * goes on refusing while it is empty is a filter, which must not stall the QP for ever.
  */
-static bool is_shut_out(struct sluice_flow *flow)
+static bool is_shut_out(struct sluice_flow *flow, struct net_device *ndev, bool reliable)
 {
 	unsigned long since = READ_ONCE(flow->refused_at);
 
 	if (!since)
 		WRITE_ONCE(flow->refused_at, jiffies ?: 1);
-	return since && time_after(jiffies, since + msecs_to_jiffies(LONGEST_REFUSAL_MS));
+	if (!since || !time_after(jiffies, since + msecs_to_jiffies(LONGEST_REFUSAL_MS)))
+		return false;
+	return !reliable ||
+	       !(has_backlog(ndev, NULL) || netdev_walk_all_lower_dev_rcu(ndev, has_backlog, NULL));
 }
 
 void __sluice_train_flush(struct sluice_train *train)
@@ -187,17 +239,22 @@ void __sluice_train_flush(struct sluice_train *train)
 	u32 limit = READ_ONCE(flow->queue_limit);
 	u32 queued = sluice_flow_queued(flow);
 	u32 packets = train->waiting;
+	struct net_device *ndev;
 
+	guard(rcu)();
+	ndev = READ_ONCE(aggregate->dst->dev);
 	train->waiting = 0;
 	WRITE_ONCE(flow->ip_id, READ_ONCE(flow->ip_id) + packets);
-	if (transmit(flow, aggregate, packets)) {
+	if (transmit_aggregate(flow, aggregate, packets)) {
 		sluice_count_add(flow->dev, SLUICE_WIRE_TX_PACKETS, packets);
 		sluice_count_add(flow->dev, SLUICE_WIRE_TX_BYTES, aggregate->bytes);
 		WRITE_ONCE(flow->refused_at, 0);
 		if (limit < SLUICE_QUEUE_LIMIT)
 			WRITE_ONCE(flow->queue_limit, limit + aggregate->bytes / 64 + 1);
-	} else if (!queued && packets == 1 && is_shut_out(flow)) {
+	} else if (!queued && packets == 1 &&
+		   is_shut_out(flow, ndev, aggregate->service == SLUICE_RC)) {
 		sluice_count(flow->dev, SLUICE_TX_DROPS);
+		WRITE_ONCE(flow->looped, false);
 	} else {
 		/* Now the queue's size is known: stay below it. */
 		WRITE_ONCE(flow->queue_limit, max(queued * 3 / 4, aggregate->bytes / 2));
@@ -234,6 +291,7 @@ void sluice_train_add(struct sluice_train *train, const struct sluice_carrier *c
 	u32 prefix = burst->path->infiniband ? sluice_tunnel_prefix(burst->path) : 0;
 	u32 i;
 
+	train->wired = true;
 	for (i = 0; i < burst->packets; i++) {
 		struct sluice_packet packet = sluice_packet_shape(burst, i);
 		u32 size = prefix + packet.size;

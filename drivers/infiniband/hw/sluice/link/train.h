@@ -22,6 +22,9 @@ struct sluice_flow;
  * @bytes: the size of all
  * @room: the most that @bytes may become
  * @tunnelled: they are InfiniBand packets, which IP may fragment
+ * @service: an enum sluice_service
+ * @reply: they are a responder's
+ * @multicast: they are for an IP group
  * @ip: the first one's IP header, without its length
  * @udp: likewise
  * @icrc: for RoCE, those two, ready for the next packet
@@ -35,6 +38,9 @@ struct sluice_aggregate {
 	u32 bytes;
 	u32 room;
 	bool tunnelled;
+	u8 service;
+	bool reply;
+	bool multicast;
 	union {
 		struct iphdr v4;
 		struct ipv6hdr v6;
@@ -47,6 +53,7 @@ struct sluice_aggregate {
  * struct sluice_train - a sender's packets, and how far they got
  * @flow: the sender
  * @waiting: how many packets are in @aggregate, which is not valid without any
+ * @wired: it has been given packets
  * @stopped: packets from @stop_psn on were not taken, and no more will be. A lost
  *           packet counts as taken.
  * @full: that was for lack of room, so they should be offered again after a while
@@ -57,6 +64,7 @@ struct sluice_aggregate {
 struct sluice_train {
 	struct sluice_flow *flow;
 	u32 waiting;
+	bool wired;
 	bool stopped;
 	bool full;
 	bool doubtful;
@@ -68,6 +76,7 @@ static inline void sluice_train_start(struct sluice_train *train, struct sluice_
 {
 	train->flow = flow;
 	train->waiting = 0;
+	train->wired = false;
 	train->stopped = false;
 	train->full = false;
 }

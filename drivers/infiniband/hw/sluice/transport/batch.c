@@ -14,7 +14,6 @@
 #include <uapi/linux/sched/types.h>
 
 #include "transport/qp.h"
-#include "transport/vector.h"
 
 enum {
 	LONGEST_WAIT_US = 200,
@@ -113,10 +112,9 @@ void sluice_batch_hurry(struct sluice_qp *qp)
 	struct sluice_sq *sq = &qp->sq;
 
 	sluice_batch_end(qp);
-	/* It may have just begun on a batch. A kernel consumer could be calling from it. */
-	if (sq->ring.mapping)
-		flush_work(&qp->work);
-	if (READ_ONCE(sq->fetched) != READ_ONCE(sq->ring.record->producer))
+	/* It may have just begun on a batch. */
+	sluice_work_await(&qp->work);
+	if (READ_ONCE(sq->next) != READ_ONCE(sq->ring.record->producer))
 		sluice_qp_kick(qp, SLUICE_RUN_WORK);
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "trace.h"
+#include "transport/allowance.h"
 #include "transport/completer.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
-#include "transport/vector.h"
 
 static enum sluice_op op_of(const struct sluice_sq *sq, u32 count)
 {
@@ -174,7 +174,7 @@ static bool answers(struct sluice_qp *qp, const struct sluice_burst *burst, u32 
 {
 	const struct sluice_send *send = sluice_sq_send(&qp->sq, qp->sq.acked);
 	enum sluice_op op = op_of(&qp->sq, qp->sq.acked);
-	u32 left = send->psns - done;
+	u32 left = sluice_query_left(&qp->sq, qp->sq.acked_psn);
 
 	if (burst->op == SLUICE_OP_ATOMIC_ACK)
 		return op == SLUICE_OP_CMP_SWAP || op == SLUICE_OP_FETCH_ADD;
@@ -193,7 +193,8 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 	struct sluice_cursor to = sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe),
 						      IB_ACCESS_LOCAL_WRITE);
 	struct sluice_cursor original = sluice_cursor_flat(&burst->operand);
-	u32 done = sq->acked_psn - sluice_sq_send(sq, sq->acked)->psn;
+	const struct sluice_send *send = sluice_sq_send(sq, sq->acked);
+	u32 done = sq->acked_psn - send->psn;
 	int err;
 
 	if (!answers(qp, burst, done)) {
@@ -206,20 +207,22 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 		err = sluice_cursor_copy(&to, &original, sizeof(burst->operand), true);
 	else
 		err = sluice_cursor_copy(&to, burst->payload, burst->length,
-					 burst->flags & SLUICE_BURST_LAST);
+					 done + burst->packets == send->psns);
 
 	/* If it is the peer's key that failed, on the direct link, its NAK follows. */
-	if (to.faulted)
+	if (to.faulted) {
 		sluice_completer_fail(qp, IB_WC_LOC_PROT_ERR);
-	else if (!err)
+	} else if (!err) {
 		advance(qp, sq->acked_psn + burst->packets);
+		sluice_queries_retire(sq);
+	}
 }
 
 static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_sq *sq = &qp->sq;
 	u32 psn = sluice_psn_widen(burst->psn, sq->acked_psn);
-	u32 before = sq->acked_psn;
+	u32 acked_psn = sq->acked_psn, next_psn = sq->next_psn;
 	bool is_ack = burst->op == SLUICE_OP_ACK;
 	bool is_nak = is_ack && (burst->syndrome & SLUICE_AETH_KIND) != SLUICE_AETH_KIND_ACK;
 	bool reached;
@@ -231,8 +234,8 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 	reached = acknowledge(qp, is_ack && !is_nak ? psn + 1 : psn);
 	if (reached && !is_ack)
 		receive_data(qp, burst);
-	if (sq->acked_psn != before)
-		sluice_retry_progress(qp, sq->acked_psn - before);
+	if (sq->acked_psn != acked_psn)
+		sluice_retry_progress(qp, acked_psn, next_psn);
 
 	if (reached && is_nak)
 		receive_nak(qp, burst->syndrome);
@@ -256,9 +259,8 @@ void sluice_completer_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 
 	receive_reply(qp, burst);
 	sluice_completer_retire(qp);
+	sluice_requester_check(qp);
 
-	if (sq->stalled && sq->acked_psn != before) {
-		sq->stalled = false;
-		sluice_defer(&qp->work);
-	}
+	if (sq->stalled && sq->acked_psn != before)
+		sluice_requester_wake(qp);
 }

@@ -4,21 +4,12 @@
 #include "transport/cq.h"
 #include "transport/vector.h"
 
-static void notify(struct work_struct *work)
+static void call_handlers(struct sluice_cq *cq, u32 events, bool overrun)
 {
-	struct sluice_cq *cq = container_of(work, struct sluice_cq, notify);
 	struct ib_cq *ibcq = &cq->ibcq;
 	struct ib_event event = {
 		.device = ibcq->device, .element.cq = ibcq, .event = IB_EVENT_CQ_ERR,
 	};
-	bool overrun = false;
-	u32 events = 0;
-
-	guard(bh_work)();
-	scoped_guard(spinlock_irqsave, &cq->lock) {
-		swap(events, cq->events);
-		swap(overrun, cq->overrun_unreported);
-	}
 
 	for (; events && ibcq->comp_handler; events--) {
 		sluice_vector_count(cq->vector, SLUICE_VECTOR_NOTIFICATIONS);
@@ -28,12 +19,37 @@ static void notify(struct work_struct *work)
 		ibcq->event_handler(&event, ibcq->cq_context);
 }
 
-static void raise_event(struct sluice_cq *cq)
+static void notify_consumer(struct work_struct *work)
+{
+	struct sluice_cq *cq = container_of(work, struct sluice_cq, notify);
+	bool overrun = false;
+	u32 events = 0;
+
+	guard(bh_work)();
+	scoped_guard(spinlock_irqsave, &cq->lock) {
+		swap(events, cq->events);
+		swap(overrun, cq->overrun_unreported);
+	}
+	call_handlers(cq, events, overrun);
+}
+
+/* A program's handlers are the core's, which only queue the event and never call back. */
+static void interrupt(struct sluice_cq *cq, bool overrun)
 {
 	lockdep_assert_held(&cq->lock);
-	cq->held = 0;
-	cq->events++;
+	if (cq->ring.mapping) {
+		call_handlers(cq, !overrun, overrun);
+		return;
+	}
+	cq->events += !overrun;
+	cq->overrun_unreported |= overrun;
 	sluice_vector_raise(cq->vector, &cq->notify);
+}
+
+static void raise_event(struct sluice_cq *cq)
+{
+	cq->held = 0;
+	interrupt(cq, false);
 }
 
 static enum hrtimer_restart moderation_expired(struct hrtimer *timer)
@@ -95,10 +111,9 @@ void sluice_cq_overrun(struct sluice_cq *cq)
 		return;
 
 	WRITE_ONCE(cq->overrun, true);
-	cq->overrun_unreported = true;
 	sluice_ring_set_state(&cq->ring, SLUICE_RING_FAILED);
 	sluice_count(to_sluice(cq->ibcq.device), SLUICE_CQ_OVERRUNS);
-	sluice_vector_raise(cq->vector, &cq->notify);
+	interrupt(cq, true);
 	sluice_cq_wake(cq);
 }
 
@@ -136,6 +151,7 @@ static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *
 int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool solicited,
 		   struct sluice_cq_source *source)
 {
+	bool has_channel = cq->ibcq.uobject && cq->ibcq.cq_context;
 	bool flush = cqe->status == IB_WC_WR_FLUSH_ERR;
 	struct sluice_cqe *entry;
 	int err;
@@ -157,6 +173,8 @@ int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool soli
 		entry->timestamp = ktime_get_ns();
 	if (source->ring)
 		sluice_ring_set_consumer(source->ring, source->consumer);
+	if (has_channel)
+		WRITE_ONCE(cq->ring.record->announcing, 1);
 	sluice_ring_set_producer(&cq->ring, ++cq->produced);
 
 	if (flush) {
@@ -165,6 +183,10 @@ int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool soli
 	}
 	sluice_vector_count(cq->vector, SLUICE_VECTOR_COMPLETIONS);
 	sluice_cq_announce(cq, solicited || cqe->status != IB_WC_SUCCESS);
+	if (has_channel) {
+		/* Pairs with the provider's acquire: the event is on the channel. */
+		smp_store_release(&cq->ring.record->announcing, 0);
+	}
 	return 0;
 }
 
@@ -216,10 +238,11 @@ void sluice_cq_init(struct sluice_cq *cq, struct sluice_vector *vector)
 {
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->waiters);
-	INIT_WORK(&cq->notify, notify);
+	INIT_WORK(&cq->notify, notify_consumer);
 	hrtimer_init(&cq->moderation_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	cq->moderation_timer.function = moderation_expired;
 	cq->vector = vector;
+	cq->bell.word = &cq->ring.record->work;
 	sluice_ring_set_state(&cq->ring, SLUICE_RING_OPEN);
 }
 

@@ -6,6 +6,7 @@
 #include <linux/hrtimer.h>
 
 #include "memory/ring.h"
+#include "transport/work.h"
 
 /* A CQE's flags have user space's values, which are not those of enum ib_wc_flags. */
 enum sluice_cqe_flags {
@@ -36,7 +37,7 @@ enum {
  */
 struct sluice_cq_source {
 	struct list_head node;
-	struct work_struct *work;
+	struct sluice_work *work;
 	struct sluice_ring *ring;
 	u32 consumer;
 };
@@ -54,7 +55,8 @@ struct sluice_cq_source {
  * @overrun_unreported: IB_EVENT_CQ_ERR is yet to be raised
  * @timestamps: entries carry the time
  * @waiters: producers that wait for room
- * @vector: where the handler runs
+ * @bell: in @ring, for the deferred work of its QPs
+ * @vector: where a kernel consumer's handler runs
  * @events: calls of the handler that are due
  * @notify: makes them
  * @moderation_count: completions that end a held event
@@ -73,6 +75,7 @@ struct sluice_cq {
 	bool overrun_unreported;
 	bool timestamps;
 	struct list_head waiters;
+	struct sluice_bell bell;
 	struct sluice_vector *vector;
 	u32 events;
 	struct work_struct notify;

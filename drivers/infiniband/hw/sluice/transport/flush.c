@@ -11,7 +11,6 @@
 #include "transport/fetch.h"
 #include "transport/flush.h"
 #include "transport/receive.h"
-#include "transport/vector.h"
 
 /* Completions of one turn, which has bottom halves off. */
 #define TURN	1024

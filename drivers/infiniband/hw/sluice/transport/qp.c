@@ -6,7 +6,6 @@
 #include "transport/requester.h"
 #include "transport/responder.h"
 #include "transport/retry.h"
-#include "transport/vector.h"
 
 enum {
 	SHORTEST_PAUSE_US = 50,
@@ -133,13 +132,13 @@ static void raise_events(struct sluice_qp *qp)
 	}
 }
 
-static void run_deferred(struct work_struct *work)
+static void run_deferred(struct sluice_work *work)
 {
 	struct sluice_qp *qp = container_of(work, struct sluice_qp, work);
 
 	sluice_batch_end(qp);
 	sluice_responder_resume(qp);
-	sluice_qp_kick(qp, SLUICE_RUN_WORK);
+	sluice_qp_kick(qp, work->backlog ? SLUICE_RUN_ATOMIC : SLUICE_RUN_WORK);
 	if (READ_ONCE(qp->events))
 		raise_events(qp);
 }
@@ -200,7 +199,7 @@ void sluice_qp_reset(struct sluice_qp *qp)
 	hrtimer_cancel(&qp->pause_timer);
 	sluice_cq_forget(qp->sq.cq, qp->qpn, &qp->sq.source);
 	sluice_cq_forget(responder->cq, qp->qpn, &responder->source);
-	cancel_work_sync(&qp->work);
+	sluice_work_cancel(&qp->work);
 	qp->events = 0;
 }
 
@@ -210,14 +209,17 @@ static void init_source(struct sluice_qp *qp, struct sluice_cq_source *source)
 	source->work = &qp->work;
 }
 
-/* The rings exist already. */
-void sluice_qp_init(struct sluice_qp *qp)
+/* The rings exist already. A program's QP comes with the @backlog of its context. */
+void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog)
 {
 	spin_lock_init(&qp->state_lock);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->sq.post_lock);
 	spin_lock_init(&qp->responder.lock);
-	INIT_WORK(&qp->work, run_deferred);
+	sluice_work_init(&qp->work, run_deferred);
+	qp->work.backlog = backlog;
+	qp->work.bells[0] = &qp->sq.cq->bell;
+	qp->work.bells[1] = &qp->responder.cq->bell;
 	hrtimer_init(&qp->pause_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	qp->pause_timer.function = pause_expired;
 	init_source(qp, &qp->sq.source);

@@ -7,6 +7,8 @@
  *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock
  *		       -> state_lock, a CQ's lock, a waiting room's lock
  *
+ * Deferring work takes one more lock, after any of them.
+ *
  * All but the last two are taken with bottom halves off and IRQs on. A link may be
  * called under responder.lock, to reply, but never under sq.lock.
  *
@@ -23,6 +25,7 @@
 #include "transport/cq.h"
 #include "transport/rq.h"
 #include "transport/state.h"
+#include "transport/window.h"
 #include "transport/wqe.h"
 
 /**
@@ -40,47 +43,69 @@ struct sluice_send {
 };
 
 /**
- * struct sluice_retry - a requester's loss recovery and window
+ * struct sluice_retry - a requester's loss recovery
  * @timer: probes for loss, and enforces the ACK timeout
  * @rnr_timer: ends @rnr_wait
+ * @window: congestion control
  * @deadline: when the ACK timeout runs out, in jiffies
  * @probe_at: when silence is first taken for loss, in jiffies
- * @sample_start: when the packet that is being timed was sent
- * @sample_psn: that packet
- * @round_trip: the smoothed round-trip time, in eighths of a jiffy
- * @window: the most PSNs in flight
- * @threshold: up to here @window doubles each round trip
- * @growth: PSNs acknowledged since @window last grew by one
- * @calm_psn: @window is not cut again before this PSN is acknowledged
+ * @looked_at: up to when those two allow for requests that waited in this host
+ * @held_for: the jiffies so allowed since the last progress
+ * @sampled_at: the jiffy in which a burst was last timed
+ * @sample_start: when that one was sent
+ * @rnr_since: the first RNR NAK since the last progress, if they may go on for ever
+ * @sample_psn: the first PSN of the burst that is being timed
+ * @calm_psn: congestion marks are not heeded again before this PSN is acknowledged
  * @retries: timeouts and sequence NAKs since the last progress
  * @rnr_retries: RNR NAKs since the last progress
+ * @silences: timeouts and probes since the last progress
  * @backoff: doublings of the probe interval
  * @running: @deadline and @probe_at are valid
+ * @watching: requests have yet to be seen to leave this host
+ * @held: the last look found them here
  * @sampling: @sample_start and @sample_psn are valid
  * @recovering: the requester has gone back, and made no progress since
+ * @tentative: only one request may be in flight until there is progress
  * @rnr_wait: the responder has asked for a pause
  *
- * All from @deadline on starts afresh in RTS.
+ * All from @window on starts afresh in RTS.
  */
 struct sluice_retry {
 	struct timer_list timer;
 	struct hrtimer rnr_timer;
+	struct sluice_window window;
 	unsigned long deadline;
 	unsigned long probe_at;
-	unsigned long sample_start;
+	unsigned long looked_at;
+	unsigned long held_for;
+	unsigned long sampled_at;
+	ktime_t sample_start;
+	ktime_t rnr_since;
 	u32 sample_psn;
-	u32 round_trip;
-	u32 window;
-	u32 threshold;
-	u32 growth;
 	u32 calm_psn;
 	u8 retries;
 	u8 rnr_retries;
+	u8 silences;
 	u8 backoff;
 	bool running;
+	bool watching;
+	bool held;
 	bool sampling;
 	bool recovering;
+	bool tentative;
 	bool rnr_wait;
+};
+
+/**
+ * struct sluice_queries - the READ and atomic requests that lack some of their answer
+ * @answered: count of those that had it all
+ * @begun: count of those that were made
+ * @ends: for each, the PSN after its last
+ */
+struct sluice_queries {
+	u32 answered;
+	u32 begun;
+	u32 ends[SLUICE_MAX_RD_ATOMIC];
 };
 
 /**
@@ -102,6 +127,10 @@ struct sluice_retry {
  * @sending_wqe: the WQE of the burst that is with a link
  * @sending: there is such a burst. Its sender owns the transmit side and has
  *           dropped @lock; the WQE cannot complete, as its memory is in use.
+ * @owned: a CPU is running the requester, or still delivering what that sent to this host
+ * @nudged: somebody else would have run it meanwhile
+ * @unfinished: the requester has more to send, and waits for a CPU or a local queue
+ * @wired: the latest burst did not take the direct link
  * @stalled: the requester waits for an acknowledgment
  * @yield: somebody waits for @sending to end, so the sender should stand back
  * @signal_all: every WQE completes with a CQE
@@ -111,6 +140,7 @@ struct sluice_retry {
  * @cq: where sends complete
  * @source: this side, to that CQ
  * @post_lock: orders kernel consumers, which may post from any context
+ * @queries: the requests that the WQEs of @reads have made
  */
 struct sluice_sq {
 	spinlock_t lock; /* see above */
@@ -129,6 +159,10 @@ struct sluice_sq {
 	u32 reads;
 	u32 sending_wqe;
 	bool sending;
+	bool owned;
+	bool nudged;
+	bool unfinished;
+	bool wired;
 	bool stalled;
 	bool yield;
 	bool signal_all;
@@ -138,6 +172,7 @@ struct sluice_sq {
 	struct sluice_cq *cq;
 	struct sluice_cq_source source;
 	spinlock_t post_lock; /* see above */
+	struct sluice_queries queries;
 };
 
 /**
@@ -276,7 +311,7 @@ struct sluice_qp {
 	struct sluice_domain domain;
 	struct sluice_flow flow;
 	unsigned long events;
-	struct work_struct work;
+	struct sluice_work work;
 	struct hrtimer pause_timer;
 	u32 pause;
 	struct sluice_sq sq ____cacheline_aligned_in_smp;
@@ -288,6 +323,8 @@ struct sluice_qp {
 
 /* The most payload in one burst, and so in one stretch with bottom halves off. */
 #define SLUICE_BURST_BYTES	SZ_64K
+/* The READ data that a responder sends before it defers the rest. */
+#define SLUICE_TURN_BYTES	(2 * SLUICE_BURST_BYTES)
 
 /* Who runs a QP, which decides how much it may do before it defers the rest. */
 enum sluice_runner {
@@ -317,7 +354,7 @@ static inline struct sluice_send *sluice_sq_send(const struct sluice_sq *sq, u32
 	return &sq->sends[count & (sq->ring.size - 1)];
 }
 
-void sluice_qp_init(struct sluice_qp *qp);
+void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog);
 void sluice_qp_lock(struct sluice_qp *qp);
 void sluice_qp_unlock(struct sluice_qp *qp);
 void sluice_qp_set_state(struct sluice_qp *qp, enum ib_qp_state state);

@@ -7,11 +7,8 @@
 #include "trace.h"
 #include "transport/receive.h"
 #include "transport/reply.h"
-#include "transport/vector.h"
 
 enum {
-	/* READ data that goes out in one turn. */
-	TURN_BYTES = 2 * SLUICE_BURST_BYTES,
 	/* The interval that RoCEv2 adapters keep between CNPs by default. */
 	CNP_INTERVAL_US = 50,
 };
@@ -239,7 +236,7 @@ void sluice_reply_run(struct sluice_qp *qp)
 	while (responder->unsent_replies) {
 		int bytes;
 
-		if (sent >= TURN_BYTES) {
+		if (sent >= SLUICE_TURN_BYTES) {
 			sluice_defer(&qp->work);
 			return;
 		}

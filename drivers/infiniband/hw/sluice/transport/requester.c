@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "trace.h"
 #include "transport/ah.h"
+#include "transport/allowance.h"
 #include "transport/completer.h"
 #include "transport/fetch.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
-#include "transport/vector.h"
 
 /* Work is measured in payload bytes, and a burst's headers count as this many. */
 #define BURST_COST	SZ_1K
 
-/* How much each kind of runner does before it leaves the rest to the workqueue. */
+/* How much each kind of runner does before it defers the rest. */
 static const u32 budgets[] = {
 	[SLUICE_RUN_ATOMIC] = SZ_256K,
 	[SLUICE_RUN_WORK] = SZ_512K,
@@ -30,33 +30,83 @@ void sluice_requester_seek(struct sluice_sq *sq, u32 psn)
 	}
 }
 
-/* If the window has shrunk over packets that asked for no ACK, one more may go and ask. */
-static u32 window_room(const struct sluice_sq *sq)
+/* What the send side's counts promise each other. */
+void sluice_requester_check(const struct sluice_qp *qp)
 {
-	u32 in_flight = sq->next_psn - sq->acked_psn;
+	const struct sluice_sq *sq = &qp->sq;
 
-	if (in_flight < sq->retry.window)
-		return sq->retry.window - in_flight;
-	return !sluice_psn_before(sq->acked_psn, sq->asked_psn);
+	lockdep_assert_held(&sq->lock);
+	WARN_ON_ONCE(sq->acked - sq->retired > sq->next - sq->retired ||
+		     sq->next - sq->retired > sq->fetched - sq->retired ||
+		     sq->fetched - sq->retired > sq->ring.size);
+	if (!sluice_qp_may(qp, SLUICE_TRANSMIT))
+		return;
+
+	WARN_ON_ONCE(sq->next_psn - sq->acked_psn > sq->sent_psn - sq->acked_psn ||
+		     sq->sent_psn - sq->acked_psn > SLUICE_PSN_MASK / 2);
+	WARN_ON_ONCE(sq->reads > qp->attr.max_rd_atomic ||
+		     sq->queries.begun - sq->queries.answered > qp->attr.max_rd_atomic);
 }
 
-/* Is there a WQE to go on with? If not, whatever is in the way will run the QP again. */
+static bool waits_for_window(const struct sluice_qp *qp)
+{
+	const struct sluice_sq *sq = &qp->sq;
+
+	return sq->next != sq->fetched && sluice_sq_send(sq, sq->next)->psns &&
+	       !sluice_allowance(qp);
+}
+
+/* An answer or a timer may have cleared the way. */
+void sluice_requester_wake(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	if (!sluice_qp_may(qp, SLUICE_TRANSMIT))
+		return;
+
+	sq->stalled = waits_for_window(qp);
+	if (sq->stalled)
+		return;
+
+	sq->unfinished = true;
+	if (sq->owned)
+		sq->nudged = true;
+	else
+		sluice_defer(&qp->work);
+}
+
+static bool has_wqe(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	if (sq->next == sq->fetched && !(sluice_qp_may(qp, SLUICE_FETCH) && sluice_sq_fetch(qp)))
+		return false;
+	if (sluice_sq_send(sq, sq->next)->status == IB_WC_SUCCESS)
+		return true;
+
+	/* A WQE that has failed completes in its turn, and holds up all behind it. */
+	sluice_completer_settle(qp);
+	return false;
+}
+
+/* Is there something to send? If not, whatever is in the way will run the QP again. */
 static bool ready(struct sluice_qp *qp)
 {
 	struct sluice_sq *sq = &qp->sq;
-	const struct sluice_send *send = sluice_sq_send(sq, sq->next);
 
-	if (sq->sending || READ_ONCE(sq->retry.rnr_wait) || !sluice_qp_may(qp, SLUICE_TRANSMIT))
-		return false;
-	if (sq->next == sq->fetched && !(sluice_qp_may(qp, SLUICE_FETCH) && sluice_sq_fetch(qp)))
+	if (READ_ONCE(sq->retry.rnr_wait) || !sluice_qp_may(qp, SLUICE_TRANSMIT))
 		return false;
 
-	/* A WQE that has failed completes in its turn, and holds up all behind it. */
-	if (send->status != IB_WC_SUCCESS) {
-		sluice_completer_settle(qp);
-		return false;
+	if (!has_wqe(qp)) {
+		if (!sluice_qp_may(qp, SLUICE_TRANSMIT) || sq->next_psn != sq->sent_psn ||
+		    sq->acked_psn == sq->sent_psn || sq->asked_psn == sq->sent_psn)
+			return false;
+		/* The message that was to ask for an ACK is not coming, so the last packet asks. */
+		sluice_requester_seek(sq, sq->sent_psn - 1);
+		if (sluice_sq_send(sq, sq->next)->status != IB_WC_SUCCESS)
+			return false;
 	}
-	sq->stalled = send->psns && !window_room(sq);
+	sq->stalled = waits_for_window(qp);
 	return !sq->stalled;
 }
 
@@ -88,12 +138,13 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
 	u32 done = qp->sq.next_psn - send->psn;
 	u32 offset = done * burst->mtu;
-	u32 psns = send->psns - done;
+	u32 psns = sluice_allowance(qp);
+	u32 length = min(send->length - offset, psns * burst->mtu);
 
 	burst->op = kind->op;
 	burst->rkey = wqe->rkey;
 	burst->remote_addr = wqe->remote_addr + offset;
-	burst->remote_length = send->length - offset;
+	burst->remote_length = kind->fills_sges ? length : send->length - offset;
 	sluice_cursor_skip(burst->payload, offset);
 
 	if (kind->fills_sges) {
@@ -106,34 +157,34 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 		return psns;
 	}
 
-	burst->packets = min(psns, window_room(&qp->sq));
-	if (burst->packets * burst->mtu > SLUICE_BURST_BYTES)
-		burst->packets = SLUICE_BURST_BYTES / burst->mtu;
-	burst->length = min(send->length - offset, burst->packets * burst->mtu);
+	burst->packets = psns;
+	burst->length = length;
 	burst->flags = done ? 0 : SLUICE_BURST_FIRST;
-	if (burst->packets == psns) {
+	if (done + psns == send->psns) {
 		burst->flags |= SLUICE_BURST_LAST | kind->flags;
 		burst->imm_data = wqe->imm_data;
 		if ((wqe->flags & SLUICE_WQE_SOLICITED) &&
 		    (kind->op == SLUICE_OP_SEND || kind->flags))
 			burst->flags |= SLUICE_BURST_SOLICITED;
 	}
-	return burst->packets;
+	return psns;
 }
 
 /*
  * A message can share the ACK of one that goes out right behind it, up to a quarter
- * of the window. If that one fails to go, a retransmission asks, so this needs
- * retries to be allowed.
+ * of the window. If that one fails to go, a retransmission asks, so this is only for
+ * consumers that allow retries.
  */
 static bool wants_ack(const struct sluice_qp *qp, const struct sluice_burst *burst)
 {
 	const struct sluice_sq *sq = &qp->sq;
+	u32 most = min_t(u32, sq->retry.window.size, SLUICE_USUAL_WINDOW) / 4;
 
 	return !(burst->flags & SLUICE_BURST_LAST) || sluice_op_wants_data(burst->op) ||
 	       sq->next_psn != sq->sent_psn ||
-	       sq->next_psn + burst->packets - sq->asked_psn >= sq->retry.window / 4 ||
-	       !qp->attr.timeout || !qp->attr.retry_cnt || burst->packets >= window_room(sq) ||
+	       sq->next_psn + burst->packets - sq->asked_psn >= most ||
+	       !qp->attr.timeout || !qp->attr.retry_cnt ||
+	       burst->packets >= sluice_window_room(sq) ||
 	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
 }
 
@@ -202,7 +253,7 @@ static void account(struct sluice_qp *qp, const struct sluice_train *train, u32 
 
 	sluice_completer_sent(qp);
 	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || train->full))
-		sluice_retry_sent(qp, psn, first_time);
+		sluice_retry_sent(qp);
 }
 
 /* Send one burst, without the lock for a while. Returns its cost, or 0 to stop. */
@@ -246,6 +297,10 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train)
 	}
 
 	/* The answer may come before the link returns, so all must be in place for it. */
+	if (sluice_op_wants_data(burst.op))
+		sluice_query_begin(sq, psn + psns);
+	if (qp->service == SLUICE_RC && psn == sent)
+		sluice_retry_sending(qp);
 	sq->sending_wqe = sq->next;
 	sq->next_psn += psns;
 	if (sq->next_psn == send->psn + send->psns)
@@ -257,6 +312,7 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train)
 	call_link(sq, train, &burst, qp->service != SLUICE_RC || psn != sent ||
 		  sq->fetched == READ_ONCE(sq->ring.record->producer));
 
+	sq->wired = train->wired;
 	/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
 	if (payload.faulted && sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
 		send->status = IB_WC_LOC_PROT_ERR;
@@ -267,57 +323,84 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train)
 	return cost;
 }
 
+/* Send about one burst's worth, and add its cost to @spent. Returns true if more may go now. */
+static bool send_stretch(struct sluice_qp *qp, struct sluice_train *train, u32 *spent)
+{
+	struct sluice_sq *sq = &qp->sq;
+	u32 end = *spent + SLUICE_BURST_BYTES;
+
+	for (;;) {
+		bool more = ready(qp), tired = *spent >= end || sq->yield;
+		u32 cost;
+
+		if (train->waiting && (!more || tired || sq->next_psn != sq->sent_psn)) {
+			if (!flush_train(qp, train))
+				return false;
+			continue;
+		}
+		if (!more || tired)
+			return more;
+
+		cost = transmit(qp, train);
+		if (!cost)
+			return false;
+		*spent += cost;
+	}
+}
+
+/* One stretch, unless another CPU is at it. Returns true if the caller is to go on. */
+static bool run_stretch(struct sluice_qp *qp, u32 *spent, u32 budget)
+{
+	struct sluice_sq *sq = &qp->sq;
+	struct sluice_train train;
+	bool more;
+
+	guard(preempt)();
+	guard(spinlock_bh)(&sq->lock);
+	/* The CQ may have room again. */
+	sluice_completer_retire(qp);
+	sq->nudged = sq->owned;
+	if (sq->owned)
+		return false;
+
+	sq->owned = true;
+	sluice_train_start(&train, &qp->flow);
+	more = send_stretch(qp, &train, spent);
+	sq->unfinished = more || train.full;
+	if (train.wired) {
+		/* Packets for this host are received now, before another CPU's can overtake. */
+		spin_unlock_bh(&sq->lock);
+		spin_lock_bh(&sq->lock);
+	}
+	sq->owned = false;
+	sluice_requester_check(qp);
+
+	*spent += BURST_COST * sq->nudged;
+	more |= sq->nudged;
+	/* A flush that met our burst has left its job to us. */
+	if ((more && (*spent >= budget || sq->yield)) || sluice_qp_may(qp, SLUICE_FLUSH_SENDS)) {
+		sluice_defer(&qp->work);
+		more = false;
+	}
+	sq->yield = false;
+	return more;
+}
+
 /**
  * sluice_requester_run() - transmit what can be transmitted now
  * @qp: the QP
  * @runner: the calling context; IRQs must be on
  *
- * Any number of callers may come at once. One that finds a burst on its way
- * leaves, since that burst's sender looks at everything again.
+ * Any number of callers may come at once. One that finds another at work leaves,
+ * since that one cannot be preempted before it has promised to look again.
  */
 void sluice_requester_run(struct sluice_qp *qp, enum sluice_runner runner)
 {
-	struct sluice_sq *sq = &qp->sq;
-	u32 spent = 0, stretch = 0;
-	struct sluice_train train;
+	u32 spent = 0;
 
-	sluice_train_start(&train, &qp->flow);
-	spin_lock_bh(&sq->lock);
-	/* The CQ may have room again. */
-	sluice_completer_retire(qp);
-	for (;;) {
-		bool more = ready(qp), tired = spent >= budgets[runner] || sq->yield;
-		u32 cost;
-
-		if (train.waiting && (!more || tired || stretch >= SLUICE_BURST_BYTES ||
-				      sq->next_psn != sq->sent_psn)) {
-			if (!flush_train(qp, &train))
-				break;
-		} else if (!more) {
-			break;
-		} else if (tired) {
-			sq->yield = false;
-			sluice_defer(&qp->work);
-			break;
-		} else if (stretch >= SLUICE_BURST_BYTES) {
-			spin_unlock_bh(&sq->lock);
-			if (runner != SLUICE_RUN_ATOMIC)
-				cond_resched();
-			spin_lock_bh(&sq->lock);
-			stretch = 0;
-		} else {
-			cost = transmit(qp, &train);
-			if (!cost)
-				break;
-			spent += cost;
-			stretch += cost;
-		}
-	}
-
-	/* A flush that met our burst has left its job to us. */
-	if (sluice_qp_may(qp, SLUICE_FLUSH_SENDS))
-		sluice_defer(&qp->work);
-	spin_unlock_bh(&sq->lock);
+	while (run_stretch(qp, &spent, budgets[runner]))
+		if (runner != SLUICE_RUN_ATOMIC)
+			cond_resched();
 }
 
 /* The QP enters RTS, from RTR or, with its sends flushed, from SQE. */
@@ -330,6 +413,7 @@ void sluice_requester_start(struct sluice_qp *qp, u32 psn)
 	sq->sent_psn = psn;
 	sq->asked_psn = psn;
 	sq->reads = 0;
+	sq->queries.answered = sq->queries.begun;
 	sluice_retry_start(qp);
 }
 

@@ -4,20 +4,20 @@
  * consumers choose is far longer than a round trip, so a lost tail would stall a
  * QP for long. Silence of a few round trips therefore starts a retransmission
  * too, as a probe that spends no retry.
+ *
+ * Only the network's silence counts: the clock stands while requests wait in this host.
  */
 #include "transport/completer.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
-#include "transport/vector.h"
 
 enum {
-	/* In PSNs. */
-	LARGEST_WINDOW = 256,
-	SMALLEST_WINDOW = 16,
-	PROBE_WINDOW = 4,
-
 	RNR_RETRY_FOR_EVER = 7,
 	LONGEST_BACKOFF = 10,
+	/* The present jiffy may be almost over. */
+	SHORTEST_WAIT = 2,
+	/* A queue that lets nothing through for this long is as good as a dead peer. */
+	LONGEST_HOLD = 10 * HZ,
 };
 
 /* 4.096 us times 2^timeout. One jiffy is added, as the first may be almost over. */
@@ -28,16 +28,22 @@ static unsigned long ack_timeout(const struct sluice_qp *qp)
 
 static unsigned long probe_interval(const struct sluice_retry *retry)
 {
-	return (2UL + retry->round_trip / 4) << retry->backoff;
+	unsigned long patience = sluice_window_patience(&retry->window) / (USEC_PER_SEC / HZ);
+
+	return (SHORTEST_WAIT + patience) << retry->backoff;
 }
 
 /* A consumer that allows no retry wants to see every loss. */
 static void set_timer(struct sluice_qp *qp)
 {
 	struct sluice_retry *retry = &qp->sq.retry;
-	bool probes = qp->attr.retry_cnt && time_before(retry->probe_at, retry->deadline);
+	unsigned long next = retry->deadline;
 
-	timer_reduce(&retry->timer, probes ? retry->probe_at : retry->deadline);
+	if (retry->watching)
+		next = retry->looked_at + SHORTEST_WAIT + (retry->held ? retry->held_for / 4 : 0);
+	else if (qp->attr.retry_cnt && time_before(retry->probe_at, next))
+		next = retry->probe_at;
+	timer_reduce(&retry->timer, next);
 }
 
 static void restart_clock(struct sluice_qp *qp)
@@ -45,88 +51,130 @@ static void restart_clock(struct sluice_qp *qp)
 	struct sluice_retry *retry = &qp->sq.retry;
 
 	retry->running = true;
-	retry->deadline = jiffies + ack_timeout(qp);
-	retry->probe_at = jiffies + probe_interval(retry);
+	retry->looked_at = jiffies;
+	retry->deadline = retry->looked_at + ack_timeout(qp);
+	retry->probe_at = retry->looked_at + probe_interval(retry);
+}
+
+/* Requests are on their way out. The timer will see to it that they have left. */
+static void watch_requests(struct sluice_retry *retry)
+{
+	if (!retry->watching)
+		retry->looked_at = jiffies;
+	retry->watching = true;
+}
+
+/* A burst is about to go out for the first time. Reading the clock costs, so few are timed. */
+void sluice_retry_sending(struct sluice_qp *qp)
+{
+	struct sluice_retry *retry = &qp->sq.retry;
+
+	if (retry->sampling || retry->sampled_at == jiffies)
+		return;
+
+	retry->sampling = true;
+	retry->sampled_at = jiffies;
+	retry->sample_psn = qp->sq.next_psn;
+	retry->sample_start = ktime_get();
+}
+
+/* A burst has gone out and is not answered yet, or has found no room. */
+void sluice_retry_sent(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+	struct sluice_retry *retry = &sq->retry;
+
+	if (!sluice_psn_before(retry->sample_psn, sq->sent_psn))
+		retry->sampling = false;
+	if (sq->acked == sq->fetched || !qp->attr.timeout || READ_ONCE(retry->rnr_wait) ||
+	    !sluice_qp_may(qp, SLUICE_TRANSMIT) || (retry->running && retry->watching))
+		return;
+
+	if (!retry->running)
+		restart_clock(qp);
+	watch_requests(retry);
 	set_timer(qp);
 }
 
-/* The burst at @psn has gone out and is not answered yet, or has found no room. */
-void sluice_retry_sent(struct sluice_qp *qp, u32 psn, bool first_time)
+/*
+ * The first answer after a silence. One that goes beyond what was sent again shows
+ * that the first copies got through, and the rest is given its time to follow.
+ */
+static void end_silence(struct sluice_sq *sq, u32 resent_psn)
+{
+	if (sluice_psn_before(resent_psn, sq->acked_psn)) {
+		sluice_requester_seek(sq, sq->sent_psn);
+		sq->asked_psn = sq->sent_psn;
+	} else {
+		while (sq->retry.silences--)
+			sluice_window_halve(&sq->retry.window);
+	}
+	sq->retry.silences = 0;
+}
+
+/* An answer has moved the send side on from @acked_psn and @next_psn. */
+void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 {
 	struct sluice_sq *sq = &qp->sq;
 	struct sluice_retry *retry = &sq->retry;
-
-	if (sq->acked == sq->fetched || !qp->attr.timeout || READ_ONCE(retry->rnr_wait) ||
-	    !sluice_qp_may(qp, SLUICE_TRANSMIT))
-		return;
-
-	if (first_time && !retry->sampling && !sluice_psn_before(psn, sq->acked_psn)) {
-		retry->sampling = true;
-		retry->sample_psn = psn;
-		retry->sample_start = jiffies;
-	}
-	if (!retry->running)
-		restart_clock(qp);
-}
-
-static void grow_window(struct sluice_retry *retry, u32 psns)
-{
-	if (retry->window < retry->threshold) {
-		retry->window = min(retry->window + psns, retry->threshold);
-	} else if (retry->window < LARGEST_WINDOW) {
-		/* Four packets more each round trip, as they travel in bursts. */
-		retry->growth += min_t(u32, psns, LARGEST_WINDOW) * 4;
-		while (retry->growth >= retry->window && retry->window < LARGEST_WINDOW)
-			retry->growth -= retry->window++;
-	}
-}
-
-void sluice_retry_progress(struct sluice_qp *qp, u32 psns)
-{
-	struct sluice_sq *sq = &qp->sq;
-	struct sluice_retry *retry = &sq->retry;
-
-	retry->retries = 0;
-	retry->rnr_retries = 0;
-	retry->recovering = false;
-	grow_window(retry, psns);
-	if (sluice_psn_before(retry->calm_psn, sq->acked_psn))
-		retry->calm_psn = sq->acked_psn;
 
 	if (retry->sampling && sluice_psn_before(retry->sample_psn, sq->acked_psn)) {
-		retry->round_trip += jiffies - retry->sample_start - (retry->round_trip + 7) / 8;
+		sluice_window_time(&retry->window, ktime_us_delta(ktime_get(), retry->sample_start),
+				   jiffies);
 		retry->sampling = false;
 		retry->backoff = 0;
 	}
+	if (!retry->silences)
+		sluice_window_grow(&retry->window, sq->acked_psn - acked_psn,
+				   sq->sent_psn - acked_psn);
+	else if (sluice_qp_may(qp, SLUICE_TRANSMIT))
+		end_silence(sq, next_psn);
+	if (sluice_psn_before(retry->calm_psn, sq->acked_psn))
+		retry->calm_psn = sq->acked_psn;
 
-	if (sq->acked_psn == sq->sent_psn)
+	retry->retries = 0;
+	retry->rnr_retries = 0;
+	retry->rnr_since = 0;
+	retry->held_for = 0;
+	retry->recovering = false;
+	retry->tentative = false;
+	if (sq->acked_psn == sq->sent_psn) {
 		retry->running = false;
-	else if (retry->running)
+		retry->held = false;
+	} else if (retry->running) {
 		restart_clock(qp);
+		set_timer(qp);
+	}
 }
 
 /* Halve the window, once for all that was in flight when congestion showed. */
 void sluice_retry_congested(struct sluice_qp *qp)
 {
 	struct sluice_sq *sq = &qp->sq;
-	struct sluice_retry *retry = &sq->retry;
 
-	if (sluice_psn_before(sq->acked_psn, retry->calm_psn))
+	if (sluice_psn_before(sq->acked_psn, sq->retry.calm_psn))
 		return;
 
-	retry->calm_psn = sq->sent_psn;
-	retry->threshold = max_t(u32, retry->window / 2, SMALLEST_WINDOW);
-	retry->window = min(retry->window, retry->threshold);
-	retry->growth = 0;
+	sq->retry.calm_psn = sq->sent_psn;
+	sluice_window_halve(&sq->retry.window);
 }
 
-static void go_back(struct sluice_qp *qp)
+static void go_back(struct sluice_sq *sq)
+{
+	sq->retry.sampling = false;
+	sq->asked_psn = sq->acked_psn;
+	sluice_requester_seek(sq, sq->acked_psn);
+}
+
+static void retransmit(struct sluice_qp *qp)
 {
 	struct sluice_sq *sq = &qp->sq;
 
+	go_back(sq);
 	sq->retry.recovering = true;
-	sq->retry.sampling = false;
-	sluice_requester_seek(sq, sq->acked_psn);
+	sq->unfinished = true;
+	watch_requests(&sq->retry);
+	sluice_requester_wake(qp);
 }
 
 static bool spend_retry(struct sluice_qp *qp)
@@ -149,20 +197,73 @@ void sluice_retry_lost(struct sluice_qp *qp)
 
 	/* The peer is heard from, so the probe interval was not too short. */
 	retry->backoff = 0;
-	sluice_retry_congested(qp);
-	go_back(qp);
-	sluice_defer(&qp->work);
+	retry->calm_psn = qp->sq.sent_psn;
+	sluice_window_halve(&retry->window);
+	retransmit(qp);
+	if (retry->running) {
+		restart_clock(qp);
+		set_timer(qp);
+	}
 }
 
-static void resend_after_silence(struct sluice_qp *qp)
+/* One packet goes again, and its answer tells whether anything was lost. */
+static void break_silence(struct sluice_qp *qp)
 {
-	sluice_retry_congested(qp);
-	qp->sq.retry.window = PROBE_WINDOW;
-	go_back(qp);
-	sluice_defer(&qp->work);
+	struct sluice_retry *retry = &qp->sq.retry;
+
+	retry->silences = min(retry->silences + 1, LONGEST_BACKOFF);
+	retry->backoff = min(retry->backoff + 1, LONGEST_BACKOFF);
+	retry->probe_at = jiffies + probe_interval(retry);
+	retry->tentative = true;
+	retransmit(qp);
 }
 
-static void timer_expired(struct timer_list *timer)
+/* Is the peer silent because the request that it would answer is still here? */
+static bool waits_in_host(const struct sluice_qp *qp)
+{
+	const struct sluice_sq *sq = &qp->sq;
+
+	return sq->sending || sluice_flow_holds_requests(&qp->flow) ||
+	       (sq->unfinished && !sluice_psn_before(sq->acked_psn, sq->asked_psn));
+}
+
+/* Give back the time since the last look, if requests may have been here for it. */
+static void look_for_requests(struct sluice_qp *qp)
+{
+	struct sluice_retry *retry = &qp->sq.retry;
+	bool held = retry->held_for < LONGEST_HOLD && waits_in_host(qp);
+	unsigned long elapsed = jiffies - retry->looked_at;
+
+	if (held || retry->held) {
+		retry->deadline += elapsed;
+		retry->probe_at += elapsed;
+		retry->held_for += elapsed;
+	}
+	retry->looked_at += elapsed;
+	retry->held = held;
+	retry->watching = held;
+}
+
+static void judge_silence(struct sluice_qp *qp)
+{
+	struct sluice_retry *retry = &qp->sq.retry;
+	unsigned long interval = probe_interval(retry);
+
+	if (time_after_eq(jiffies, retry->deadline)) {
+		sluice_count(qp->dev, SLUICE_ACK_TIMEOUTS);
+		retry->deadline = jiffies + ack_timeout(qp);
+		if (spend_retry(qp))
+			break_silence(qp);
+	} else if (time_after(jiffies, retry->probe_at + SHORTEST_WAIT + interval / 8)) {
+		/* Later than a timer can be: this host has stood still, and heard nothing. */
+		retry->probe_at = jiffies + interval;
+	} else if (qp->attr.retry_cnt && time_after_eq(jiffies, retry->probe_at)) {
+		sluice_count(qp->dev, SLUICE_LOSS_PROBES);
+		break_silence(qp);
+	}
+}
+
+static void retry_timer_expired(struct timer_list *timer)
 {
 	struct sluice_qp *qp = from_timer(qp, timer, sq.retry.timer);
 	struct sluice_retry *retry = &qp->sq.retry;
@@ -171,23 +272,12 @@ static void timer_expired(struct timer_list *timer)
 	if (!retry->running || !sluice_qp_may(qp, SLUICE_TRANSMIT))
 		return;
 
-	if (time_after_eq(jiffies, retry->deadline)) {
-		sluice_count(qp->dev, SLUICE_ACK_TIMEOUTS);
-		if (!spend_retry(qp))
-			return;
-		resend_after_silence(qp);
-		retry->deadline = jiffies + ack_timeout(qp);
-		retry->probe_at = jiffies + probe_interval(retry);
-	} else if (qp->attr.retry_cnt && time_after_eq(jiffies, retry->probe_at)) {
-		/* What has not left this host yet is not lost. */
-		if (!sluice_flow_queued(&qp->flow)) {
-			sluice_count(qp->dev, SLUICE_LOSS_PROBES);
-			retry->backoff = min(retry->backoff + 1, LONGEST_BACKOFF);
-			resend_after_silence(qp);
-		}
-		retry->probe_at = jiffies + probe_interval(retry);
-	}
-	set_timer(qp);
+	if (retry->watching)
+		look_for_requests(qp);
+	if (!retry->held)
+		judge_silence(qp);
+	if (sluice_qp_may(qp, SLUICE_TRANSMIT))
+		set_timer(qp);
 }
 
 /* The wait for a five-bit RNR timer value: 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.12 ms... */
@@ -196,6 +286,23 @@ static u32 rnr_microseconds(u8 timer)
 	u32 step = timer ?: 32;
 
 	return step == 1 ? 10 : (step & 1 ? 30 : 20) << (step / 2 - 1);
+}
+
+/*
+ * The responder names the least wait. One that may go on for ever grows to an eighth
+ * of the time waited so far, up to the longest that a responder can name.
+ */
+static u32 rnr_wait(struct sluice_qp *qp, u8 timer)
+{
+	struct sluice_retry *retry = &qp->sq.retry;
+	ktime_t now = ktime_get();
+
+	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER)
+		return rnr_microseconds(timer);
+
+	retry->rnr_since = retry->rnr_since ?: now;
+	return clamp_t(s64, ktime_us_delta(now, retry->rnr_since) / 8, rnr_microseconds(timer),
+		       rnr_microseconds(0));
 }
 
 void sluice_retry_rnr(struct sluice_qp *qp, u8 timer)
@@ -211,13 +318,18 @@ void sluice_retry_rnr(struct sluice_qp *qp, u8 timer)
 		return;
 	}
 
-	go_back(qp);
+	go_back(&qp->sq);
+	/* From the second refusal on, one packet is enough to ask with. */
+	retry->tentative = retry->rnr_since;
 	retry->recovering = false;
 	retry->running = false;
+	retry->held = false;
+	retry->held_for = 0;
 	retry->retries = 0;
+	retry->silences = 0;
+	retry->backoff = 0;
 	WRITE_ONCE(retry->rnr_wait, true);
-	hrtimer_start(&retry->rnr_timer, rnr_microseconds(timer) * NSEC_PER_USEC,
-		      HRTIMER_MODE_REL);
+	hrtimer_start(&retry->rnr_timer, rnr_wait(qp, timer) * NSEC_PER_USEC, HRTIMER_MODE_REL);
 }
 
 static enum hrtimer_restart rnr_expired(struct hrtimer *timer)
@@ -233,9 +345,8 @@ void sluice_retry_start(struct sluice_qp *qp)
 {
 	struct sluice_retry *retry = &qp->sq.retry;
 
-	memset_startat(retry, 0, deadline);
-	retry->window = LARGEST_WINDOW;
-	retry->threshold = LARGEST_WINDOW;
+	memset_startat(retry, 0, window);
+	sluice_window_start(&retry->window, qp->attr.mtu);
 	retry->calm_psn = qp->sq.acked_psn;
 }
 
@@ -243,7 +354,7 @@ void sluice_retry_init(struct sluice_qp *qp)
 {
 	struct sluice_retry *retry = &qp->sq.retry;
 
-	timer_setup(&retry->timer, timer_expired, 0);
+	timer_setup(&retry->timer, retry_timer_expired, 0);
 	hrtimer_init(&retry->rnr_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	retry->rnr_timer.function = rnr_expired;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Timeouts, retransmission, RNR waits and the window of an RC requester. */
+/* Timeouts, retransmission and RNR waits of an RC requester. */
 #ifndef SLUICE_TRANSPORT_RETRY_H
 #define SLUICE_TRANSPORT_RETRY_H
 
@@ -11,8 +11,9 @@ void sluice_retry_stop(struct sluice_qp *qp);
 
 /* These need the send side's lock. */
 void sluice_retry_start(struct sluice_qp *qp);
-void sluice_retry_sent(struct sluice_qp *qp, u32 psn, bool first_time);
-void sluice_retry_progress(struct sluice_qp *qp, u32 psns);
+void sluice_retry_sending(struct sluice_qp *qp);
+void sluice_retry_sent(struct sluice_qp *qp);
+void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn);
 void sluice_retry_lost(struct sluice_qp *qp);
 void sluice_retry_congested(struct sluice_qp *qp);
 void sluice_retry_rnr(struct sluice_qp *qp, u8 timer);

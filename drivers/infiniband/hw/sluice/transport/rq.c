@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/rq.h"
-#include "transport/vector.h"
 
 int sluice_rq_create(struct sluice_rq *rq, u32 max_wr, u32 max_sge, struct ib_ucontext *owner)
 {
@@ -41,7 +40,7 @@ int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive)
 	return filled;
 }
 
-static void raise_events(struct work_struct *work)
+static void raise_srq_events(struct sluice_work *work)
 {
 	struct sluice_srq *srq = container_of(work, struct sluice_srq, work);
 	struct ib_event event = { .device = srq->ibsrq.device, .element.srq = &srq->ibsrq };
@@ -64,7 +63,7 @@ static void queue_event(struct sluice_srq *srq, enum ib_event_type type)
 void sluice_srq_init(struct sluice_srq *srq)
 {
 	spin_lock_init(&srq->lock);
-	INIT_WORK(&srq->work, raise_events);
+	sluice_work_init(&srq->work, raise_srq_events);
 	sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_OPEN);
 }
 

@@ -5,6 +5,7 @@
 
 #include "memory/region.h"
 #include "memory/ring.h"
+#include "transport/work.h"
 
 /**
  * struct sluice_rq - a ring of receive WQEs
@@ -51,7 +52,7 @@ struct sluice_srq {
 	u32 limit;
 	bool failed;
 	unsigned long events;
-	struct work_struct work;
+	struct sluice_work work;
 };
 
 static inline struct sluice_srq *to_sluice_srq(struct ib_srq *ibsrq)

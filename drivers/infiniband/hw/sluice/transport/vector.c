@@ -2,16 +2,8 @@
 #include "device.h"
 #include "transport/vector.h"
 
-/* Runs QPs, on the CPU that asks. Storage may need it in order to reclaim memory. */
-static struct workqueue_struct *runners;
-
 /* Calls CQ handlers in softirq context, as the tail of an interrupt would. */
 static struct workqueue_struct *interrupts;
-
-void sluice_defer(struct work_struct *work)
-{
-	queue_work(runners, work);
-}
 
 /* Preemption must be off, which keeps an online CPU online. */
 void sluice_vector_raise(const struct sluice_vector *vector, struct work_struct *work)
@@ -59,22 +51,13 @@ void sluice_vectors_destroy(struct sluice_device *dev)
 	kfree(dev->vectors);
 }
 
-int sluice_workqueues_init(void)
+int sluice_vectors_init(void)
 {
-	runners = alloc_workqueue("sluice", WQ_HIGHPRI | WQ_CPU_INTENSIVE | WQ_MEM_RECLAIM, 0);
-	if (!runners)
-		return -ENOMEM;
-
 	interrupts = alloc_workqueue("sluice-vector", WQ_BH, 0);
-	if (!interrupts) {
-		destroy_workqueue(runners);
-		return -ENOMEM;
-	}
-	return 0;
+	return interrupts ? 0 : -ENOMEM;
 }
 
-void sluice_workqueues_exit(void)
+void sluice_vectors_exit(void)
 {
 	destroy_workqueue(interrupts);
-	destroy_workqueue(runners);
 }

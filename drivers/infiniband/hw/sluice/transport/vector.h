@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Completion vectors, and the workqueues that run deferred work. */
+/* Completion vectors, on which the handlers of the kernel's CQs run. */
 #ifndef SLUICE_TRANSPORT_VECTOR_H
 #define SLUICE_TRANSPORT_VECTOR_H
 
@@ -34,9 +34,8 @@ int sluice_vectors_create(struct sluice_device *dev);
 void sluice_vectors_destroy(struct sluice_device *dev);
 
 void sluice_vector_raise(const struct sluice_vector *vector, struct work_struct *work);
-void sluice_defer(struct work_struct *work);
 
-int sluice_workqueues_init(void);
-void sluice_workqueues_exit(void);
+int sluice_vectors_init(void);
+void sluice_vectors_exit(void);
 
 #endif

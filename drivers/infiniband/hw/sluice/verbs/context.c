@@ -4,13 +4,9 @@
 #include <rdma/uverbs_named_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
+#include "verbs/context.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
-
-/* The core wants a structure of the driver's, though all state is in the objects. */
-struct sluice_context {
-	struct ib_ucontext ibcontext;
-};
 
 static const struct sluice_context_resp versions = {
 	.abi_version = SLUICE_ABI_VERSION,
@@ -26,6 +22,7 @@ static int sluice_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *u
 	if (udata->inlen < sizeof(request) || udata->outlen < sizeof(response))
 		return sluice_refuse(context->device, -EINVAL, "the provider is not sluice's");
 
+	sluice_backlog_init(sluice_backlog_of(context));
 	err = copy_struct_from_user(&request, sizeof(request), udata->inbuf, udata->inlen);
 	if (err == -E2BIG || (!err && request.reserved))
 		return sluice_refuse(context->device, -EOPNOTSUPP,
@@ -42,7 +39,7 @@ static int sluice_query_ucontext(struct ib_ucontext *context, struct uverbs_attr
 }
 
 /*
- * A context holds nothing. Serving disassociate_ucontext all the same is what lets
+ * A context's backlog has gone with its QPs. Serving disassociate_ucontext is what lets
  * the core remove a device without waiting for the programs that have it open.
  */
 static void sluice_release_ucontext(struct ib_ucontext *context)
@@ -64,6 +61,15 @@ static int UVERBS_HANDLER(SLUICE_METHOD_CQ_KICK)(struct uverbs_attr_bundle *attr
 	return 0;
 }
 
+static int UVERBS_HANDLER(SLUICE_METHOD_CQ_WORK)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_uobject *object = uverbs_attr_get_uobject(attrs, SLUICE_ATTR_KICK_HANDLE);
+
+	sluice_backlog_help(sluice_backlog_of(object->context),
+			    &to_sluice_cq(object->object)->bell);
+	return 0;
+}
+
 DECLARE_UVERBS_NAMED_METHOD(SLUICE_METHOD_QP_KICK,
 			    UVERBS_ATTR_IDR(SLUICE_ATTR_KICK_HANDLE, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
@@ -72,7 +78,11 @@ ADD_UVERBS_METHODS(qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(SLUICE_METHOD_QP
 DECLARE_UVERBS_NAMED_METHOD(SLUICE_METHOD_CQ_KICK,
 			    UVERBS_ATTR_IDR(SLUICE_ATTR_KICK_HANDLE, UVERBS_OBJECT_CQ,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
-ADD_UVERBS_METHODS(cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(SLUICE_METHOD_CQ_KICK));
+DECLARE_UVERBS_NAMED_METHOD(SLUICE_METHOD_CQ_WORK,
+			    UVERBS_ATTR_IDR(SLUICE_ATTR_KICK_HANDLE, UVERBS_OBJECT_CQ,
+					    UVERBS_ACCESS_READ, UA_MANDATORY));
+ADD_UVERBS_METHODS(cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(SLUICE_METHOD_CQ_KICK),
+		   &UVERBS_METHOD(SLUICE_METHOD_CQ_WORK));
 
 ADD_UVERBS_ATTRIBUTES_SIMPLE(context_attrs, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT,
 			     UVERBS_ATTR_PTR_OUT(SLUICE_ATTR_QUERY_CONTEXT_RESP,

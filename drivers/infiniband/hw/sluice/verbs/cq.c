@@ -86,6 +86,7 @@ static int swap_ring(struct sluice_cq *cq, struct sluice_ring *ring, u32 cqe)
 	sluice_ring_copy(ring, &cq->ring, cq->produced - used, used);
 	ring->record->arm = READ_ONCE(cq->ring.record->arm);
 	ring->record->kick = !list_empty(&cq->waiters);
+	sluice_bell_move(&cq->bell, &ring->record->work);
 	swap(cq->ring, *ring);
 	cq->ibcq.cqe = cq->ring.size;
 	sluice_cq_wake(cq);

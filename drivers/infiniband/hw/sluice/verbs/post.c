@@ -4,7 +4,6 @@
  * same format as the provider does, so that there is one data path.
  */
 #include "transport/ah.h"
-#include "transport/vector.h"
 #include "verbs/mr.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"

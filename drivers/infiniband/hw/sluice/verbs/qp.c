@@ -2,6 +2,7 @@
 /* Creating and destroying QPs, and attaching them to multicast groups. */
 #include "link/multicast.h"
 #include "transport/dispatch.h"
+#include "verbs/context.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
 
@@ -150,7 +151,7 @@ static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_a
 	if (err)
 		goto destroy_responder;
 
-	sluice_qp_init(qp);
+	sluice_qp_init(qp, sluice_backlog_of(owner));
 	err = sluice_qp_publish(qp, init->qp_type);
 	if (err)
 		goto destroy_flow;

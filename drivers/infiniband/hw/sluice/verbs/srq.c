@@ -6,7 +6,7 @@ static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
 
-	cancel_work_sync(&srq->work);
+	sluice_work_cancel(&srq->work);
 	sluice_ring_destroy(&srq->rq.ring);
 	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ);
 	return 0;

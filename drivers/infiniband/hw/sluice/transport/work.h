@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Deferred work, and who pays for it. */
+#ifndef SLUICE_TRANSPORT_WORK_H
+#define SLUICE_TRANSPORT_WORK_H
+
+#include <linux/workqueue.h>
+
+/**
+ * struct sluice_backlog - the queued work of one program's context
+ * @works: oldest first
+ * @node: among the backlogs that have work
+ * @ticket: drawn when it last went to the end of those
+ */
+struct sluice_backlog {
+	struct list_head works;
+	struct list_head node;
+	unsigned long ticket;
+};
+
+/* The word that asks a program for its CPU, as it polls a CQ. */
+struct sluice_bell {
+	u32 *word;
+};
+
+/**
+ * struct sluice_work - something to be done soon, by one CPU at a time
+ * @run: does it, or a bounded part of it. For a program it must not sleep.
+ * @backlog: the program's, or NULL for work of the kernel
+ * @bells: rung when a program's work is queued
+ * @node: in @backlog
+ * @running: @run is running for a program
+ * @again: it was deferred once more meanwhile
+ * @kernel: runs the kernel's work
+ */
+struct sluice_work {
+	void (*run)(struct sluice_work *work);
+	struct sluice_backlog *backlog;
+	struct sluice_bell *bells[2];
+	struct list_head node;
+	bool running;
+	bool again;
+	struct work_struct kernel;
+};
+
+void sluice_work_init(struct sluice_work *work, void (*run)(struct sluice_work *work));
+void sluice_defer(struct sluice_work *work);
+void sluice_work_await(struct sluice_work *work);
+void sluice_work_cancel(struct sluice_work *work);
+
+void sluice_backlog_init(struct sluice_backlog *backlog);
+void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bell);
+void sluice_bell_move(struct sluice_bell *bell, u32 *word);
+
+int sluice_workers_init(void);
+void sluice_workers_exit(void);
+
+#endif
