@@ -15,13 +15,22 @@ namespace sluice::test
 using Octets = std::vector<uint8_t>;
 
 enum Opcode : uint8_t {
+    send_first = 0x00,
+    send_last = 0x02,
+    send_only = 0x04,
     write_first = 0x06,
     write_middle = 0x07,
     write_last = 0x08,
     write_only = 0x0a,
+    write_only_imm = 0x0b,
     read_request = 0x0c,
+    read_response_only = 0x10,
     acknowledge = 0x11,
+    atomic_acknowledge = 0x12,
+    fetch_add = 0x14,
+    send_only_invalidate = 0x17,
     reserved = 0x1f,
+    uc = 0x20,
     ud_send = 0x64,
     cnp = 0x81,
 };

@@ -35,6 +35,18 @@ TEST_F(Modify, QueryReturnsWhatWasSet)
     EXPECT_EQ(attr.cap.max_inline_data, pair.a.granted.max_inline_data);
 }
 
+TEST_F(Modify, OnlyTheRespondersDepthIsRoundedUp)
+{
+    for (const auto &[asked, granted] :
+         {std::pair<uint8_t, uint8_t>(0, 0), {1, 1}, {3, 4}, {6, 8}, {65, 128}}) {
+        const ibv_qp_attr attr =
+            Pair(pd, {}, {.rd_atomic = asked, .dest_rd_atomic = asked}).a.query();
+
+        EXPECT_EQ(attr.max_rd_atomic, asked);
+        EXPECT_EQ(attr.max_dest_rd_atomic, granted);
+    }
+}
+
 TEST_F(Modify, AnIllegalTransitionChangesNothing)
 {
     const Qp qp(pd);

@@ -39,6 +39,13 @@ static const char *bad_value(const struct sluice_device *dev, const struct ib_qp
 	return NULL;
 }
 
+/* Most requesters round their depth up to a power of two, and may repeat that many requests. */
+static u8 responder_depth(const struct ib_qp_attr *attr)
+{
+	BUILD_BUG_ON_NOT_POWER_OF_2(SLUICE_MAX_RD_ATOMIC);
+	return attr->max_dest_rd_atomic ? roundup_pow_of_two(attr->max_dest_rd_atomic) : 0;
+}
+
 static void merge(struct sluice_qp_attr *own, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & IB_QP_PKEY_INDEX)
@@ -62,7 +69,7 @@ static void merge(struct sluice_qp_attr *own, const struct ib_qp_attr *attr, int
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
 		own->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
-		own->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+		own->max_dest_rd_atomic = responder_depth(attr);
 }
 
 /* Under both sides' locks. Return: the state to enter, or a negative errno. */
@@ -150,7 +157,7 @@ static int sluice_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 		return err;
 
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC) {
-		replies = kcalloc(attr->max_dest_rd_atomic, sizeof(*replies), GFP_KERNEL_ACCOUNT);
+		replies = kcalloc(responder_depth(attr), sizeof(*replies), GFP_KERNEL_ACCOUNT);
 		if (!replies)
 			return -ENOMEM;
 	}
