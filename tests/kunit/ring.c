@@ -82,7 +82,7 @@ static void a_receive_is_copied_within_its_limits(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, receive);
 	KUNIT_ASSERT_EQ(test, sluice_rq_create(&rq, 2, 2, NULL), 0);
-	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive), 0);
+	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive, 0), 0);
 
 	wqe = sluice_ring_entry(&rq.ring, 0);
 	sge = (struct sluice_sge *)(wqe + 1);
@@ -93,11 +93,11 @@ static void a_receive_is_copied_within_its_limits(struct kunit *test)
 	*wqe = (struct sluice_recv_wqe){ .wr_id = 8, .num_sge = 3 };
 	sluice_ring_set_producer(&rq.ring, 2);
 
-	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive), 2);
+	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive, 0), 2);
 	KUNIT_EXPECT_EQ(test, receive->wr_id, 7);
 	KUNIT_EXPECT_EQ(test, receive->capacity, U32_MAX);
 	KUNIT_EXPECT_FALSE(test, receive->malformed);
-	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive), 1);
+	KUNIT_EXPECT_EQ(test, sluice_rq_take(&rq, receive, 0), 1);
 	KUNIT_EXPECT_EQ(test, receive->capacity, 0);
 	KUNIT_EXPECT_TRUE(test, receive->malformed);
 	KUNIT_EXPECT_EQ(test, rq.ring.record->consumer, 2);

@@ -3,24 +3,30 @@
 #include "trace.h"
 #include "transport/receive.h"
 
-/* Have a WQE in hand. Return: 0, -ENOBUFS if none is posted, or -EIO if the queue is corrupt. */
-int sluice_receive_take(struct sluice_qp *qp)
+/*
+ * Have a WQE in hand, with room for @bytes.
+ *
+ * Return: 0; -ENOBUFS if none is posted; -EMSGSIZE if the next is too short, which
+ * stays where it is; or -EIO if the queue is corrupt.
+ */
+int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes)
 {
 	struct sluice_responder *responder = &qp->responder;
+	struct sluice_receive *receive = responder->receive;
 	int found;
 
 	lockdep_assert_held(&responder->lock);
 	if (responder->has_receive)
-		return 0;
+		return receive->capacity < bytes ? -EMSGSIZE : 0;
 	if (sluice_fault_hides_receive(qp))
 		return -ENOBUFS;
 
-	found = responder->srq ? sluice_srq_take(responder->srq, responder->receive) :
-				 sluice_rq_take(&responder->rq, responder->receive);
+	found = responder->srq ? sluice_srq_take(responder->srq, receive, bytes) :
+				 sluice_rq_take(&responder->rq, receive, bytes);
 	if (found <= 0)
 		return found ?: -ENOBUFS;
 
-	trace_sluice_post_recv(qp, responder->receive);
+	trace_sluice_post_recv(qp, receive);
 	responder->has_receive = true;
 	return 0;
 }

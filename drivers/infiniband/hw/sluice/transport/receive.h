@@ -5,7 +5,7 @@
 
 #include "transport/qp.h"
 
-int sluice_receive_take(struct sluice_qp *qp);
+int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes);
 int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 offset, u32 length,
 			 bool ends_message);
 struct sluice_cqe *sluice_receive_describe(struct sluice_qp *qp, const struct sluice_burst *burst,
@@ -13,5 +13,10 @@ struct sluice_cqe *sluice_receive_describe(struct sluice_qp *qp, const struct sl
 void sluice_receive_complete(struct sluice_qp *qp);
 void sluice_receive_fail(struct sluice_qp *qp, enum ib_wc_status status);
 bool sluice_receive_deliver(struct sluice_qp *qp);
+
+static inline int sluice_receive_take(struct sluice_qp *qp)
+{
+	return sluice_receive_take_for(qp, 0);
+}
 
 #endif

@@ -12,10 +12,11 @@ int sluice_rq_create(struct sluice_rq *rq, u32 max_wr, u32 max_sge, struct ib_uc
  * sluice_rq_take() - move the oldest WQE out of the ring
  * @rq: the queue
  * @receive: gets a copy; has room for @rq->max_sge SGEs
+ * @least: a WQE with room for fewer bytes stays in the ring
  *
- * Return: how many WQEs there were, with this one; 0 if none; or -EIO.
+ * Return: how many WQEs there were, with this one; 0 if none; -EMSGSIZE; or -EIO.
  */
-int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive)
+int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive, u32 least)
 {
 	int filled = sluice_ring_filled(&rq->ring, rq->taken);
 	const struct sluice_recv_wqe *wqe;
@@ -32,11 +33,14 @@ int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive)
 	if (receive->malformed)
 		count = 0;
 	memcpy(receive->sge, wqe + 1, count * sizeof(*receive->sge));
-	sluice_ring_set_consumer(&rq->ring, ++rq->taken);
 
 	for (i = 0; i < count; i++)
 		capacity += receive->sge[i].length;
 	receive->capacity = min_t(u64, capacity, U32_MAX);
+	if (capacity < least && !receive->malformed)
+		return -EMSGSIZE;
+
+	sluice_ring_set_consumer(&rq->ring, ++rq->taken);
 	return filled;
 }
 
@@ -68,7 +72,7 @@ void sluice_srq_init(struct sluice_srq *srq)
 }
 
 /* As sluice_rq_take(). Bottom halves must be off. */
-int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive)
+int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive, u32 least)
 {
 	int filled;
 
@@ -76,7 +80,9 @@ int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive)
 	if (srq->failed)
 		return -EIO;
 
-	filled = sluice_rq_take(&srq->rq, receive);
+	filled = sluice_rq_take(&srq->rq, receive, least);
+	if (filled == -EMSGSIZE)
+		return filled;
 	if (filled < 0) {
 		srq->failed = true;
 		sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_FAILED);

@@ -66,9 +66,9 @@ static inline u32 sluice_rq_stride(u32 max_sge)
 }
 
 int sluice_rq_create(struct sluice_rq *rq, u32 max_wr, u32 max_sge, struct ib_ucontext *owner);
-int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive);
+int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive, u32 least);
 
 void sluice_srq_init(struct sluice_srq *srq);
-int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive);
+int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive, u32 least);
 
 #endif
