@@ -84,6 +84,22 @@ TEST_P(BadPacket, AnInvalidRequestIsRefusedAndFailsTheQp)
     expect_refused("R_Key", nak_access, [](Packet &bad) { bad.body[11]++; });
 }
 
+TEST_P(BadPacket, AMadOfAnotherSizeDoesNotHarmQp1)
+{
+    const uint64_t failures = counter("qp_errors");
+
+    for (const size_t size : {252, 260}) {
+        Packet mad = packet(ud_send, 0);
+
+        put(mad.body, 0x80010000, 4);
+        put(mad.body, 1, 4);
+        mad.body.resize(8 + size);
+        mad.qpn = 1;
+        inject(mad, "malformed_packets");
+    }
+    EXPECT_EQ(counter("qp_errors"), failures);
+}
+
 TEST_P(BadPacket, AGapGetsOneNakAndADuplicateIsNotPlaced)
 {
     connect();

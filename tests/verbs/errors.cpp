@@ -159,7 +159,8 @@ TEST_P(RemoteError, ReceiveWithABadKey)
         pair.b.receive_all({{1, {sge}}, {2, {to.sge()}}});
         pair.a.run(Send::message(3, {from.sge()}), IBV_WC_REM_OP_ERR);
         pair.b.received.expect_all({{1, IBV_WC_LOC_PROT_ERR}, {2, flushed}});
-        expect_events({{IBV_EVENT_QP_FATAL, pair.b.get()}});
+        pair.b.move_to(IBV_QPS_RESET);
+        expect_no_event();
     }
     EXPECT_TRUE(untouched(to.bytes()) && untouched(read_only.bytes()) &&
                 untouched(foreign.bytes()));

@@ -137,13 +137,42 @@ TEST_P(Datagram, OneThatNobodyCanTakeIsDropped)
     EXPECT_EQ(connected.b.state(), IBV_QPS_RTS);
 }
 
-TEST_P(Datagram, AShortReceiveFails)
+TEST_P(Datagram, OneThatIsTooLongIsDroppedAndItsReceiveKept)
 {
+    const uint64_t drops = counter("unreliable_drops");
+
     pair.b.receive_all({{1, {to.sge(0, grh_size + 99)}}, {2, {to.sge()}}});
     pair.a.run(datagram(3, 100));
-    pair.b.received.expect_all({{1, IBV_WC_LOC_LEN_ERR}, {2, flushed}});
+    await("the drop", [&] { return counter("unreliable_drops") == drops + 1; });
+    EXPECT_TRUE(untouched(to.bytes()));
+    pair.a.run(datagram(4, 99));
+    EXPECT_EQ(pair.b.received.expect(1).byte_len, grh_size + 99);
+    EXPECT_EQ(pair.b.state(), IBV_QPS_RTS);
+    expect_no_event();
+}
+
+TEST_P(Datagram, OneThatIsTooLongTakesNothingFromAnSrq)
+{
+    const auto srq = create_srq(4);
+    const Pair sharers(pd, {.type = IBV_QPT_UD, .srq = srq.get()});
+    const uint64_t drops = counter("unreliable_drops");
+
+    must(try_receive(srq.get(), {{1, {to.sge(0, grh_size + 99)}}}).error);
+    pair.a.run(datagram(2, 100).to(ah.get(), sharers.a.number()));
+    await("the drop", [&] { return counter("unreliable_drops") == drops + 1; });
+    pair.a.run(datagram(3, 99).to(ah.get(), sharers.b.number()));
+    sharers.b.received.expect(1);
+    EXPECT_EQ(sharers.a.state(), IBV_QPS_RTS);
+    expect_no_event();
+}
+
+TEST_P(Datagram, AReceiveWithABadKeyFailsTheQp)
+{
+    pair.b.receive_all({{1, {{to.addr(), page, 0}}}, {2, {to.sge()}}});
+    pair.a.run(datagram(3, 100));
+    pair.b.received.expect_all({{1, IBV_WC_LOC_PROT_ERR}, {2, flushed}});
     EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
-    EXPECT_TRUE(untouched(to.bytes(grh_size + 99)));
+    expect_no_event();
 }
 
 TEST_P(Datagram, ASendErrorStopsOnlyTheSendQueue)
@@ -305,6 +334,48 @@ TEST_P(Uc, DropsWhatItCannotPlaceAndCarriesOn)
     pair.b.receive(5, {to.sge()});
     pair.a.run(Send::message(6, {from.sge(0, 10)}));
     EXPECT_EQ(pair.b.received.expect(5).byte_len, 10);
+}
+
+TEST_P(Uc, AMessageThatIsTooLongIsDroppedAndItsReceiveKept)
+{
+    for (const size_t room : {64UL, 2 * page}) {
+        const uint64_t drops = counter("unreliable_drops");
+
+        pair.b.receive(1, {to.sge(0, room)});
+        pair.a.post_all({Send::message(2, {from.sge(0, room + 1)}), Send::message(3, {from.sge()}),
+                         Send::message(4, {from.sge(1, room)})});
+        pair.a.sent.expect_run(2, 3);
+        EXPECT_EQ(pair.b.received.expect(1).byte_len, room);
+        EXPECT_TRUE(same(to.bytes(0, room), from.bytes(1, room)));
+        EXPECT_TRUE(untouched(to.bytes(room)));
+        EXPECT_GE(counter("unreliable_drops"), drops + 2);
+    }
+    expect_no_event();
+}
+
+TEST_P(Uc, ARefusedWriteWithImmediateDataKeepsTheReceive)
+{
+    const Pair closed(pd, {.type = IBV_QPT_UC}, {.access = 0});
+
+    for (const auto &[ends, remote] :
+         {std::pair(&pair, Remote{to.addr(), 0}), std::pair(&closed, to.remote())}) {
+        ends->b.receive(1);
+        ends->a.run(Send::write(2, {from.sge(0, 8)}, remote).with_imm(0));
+        ends->a.run(Send::message(3));
+        EXPECT_EQ(ends->b.received.expect(1).opcode, IBV_WC_RECV);
+    }
+    EXPECT_TRUE(untouched(to.bytes()));
+    expect_no_event();
+}
+
+TEST_P(Uc, AReceiveWithABadKeyFailsTheQp)
+{
+    pair.b.receive_all({{1, {{to.addr(), page, 0}}}, {2, {to.sge()}}});
+    pair.a.run(Send::message(3, {from.sge(0, 8)}));
+    pair.b.received.expect_all({{1, IBV_WC_LOC_PROT_ERR}, {2, flushed}});
+    EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
+    pair.b.move_to(IBV_QPS_RESET);
+    expect_no_event();
 }
 
 TEST_P(Uc, ASendErrorStopsOnlyTheSendQueue)

@@ -12,7 +12,7 @@ static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
 		sluice_count(qp->dev, SLUICE_QKEY_ERRORS);
 		return false;
 	}
-	/* A long MAD would fail QP0 or QP1, and a short one inherit the bytes of an earlier one. */
+	/* A short MAD would inherit the bytes of an earlier one. */
 	if (qp->qpn <= 1 ? burst->length != IB_MGMT_MAD_SIZE :
 			   burst->length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu))) {
 		sluice_count(qp->dev, SLUICE_MALFORMED_PACKETS);
@@ -25,15 +25,11 @@ static bool is_wanted(struct sluice_qp *qp, const struct sluice_burst *burst)
 /* The first 40 bytes of a receive are for the packet's IP header, or its GRH if it has one. */
 static int place(struct sluice_qp *qp, struct sluice_burst *burst)
 {
-	const struct sluice_receive *receive = qp->responder.receive;
 	union rdma_network_hdr header;
 	struct sluice_cursor from = sluice_cursor_flat(&header);
 	u32 size = sluice_packet_shape(burst, 0).size;
 	const struct sluice_path *path = burst->path;
 	int status = 0;
-
-	if (!receive->malformed && sizeof(header) + burst->length > receive->capacity)
-		return IB_WC_LOC_LEN_ERR;
 
 	if (path->infiniband)
 		sluice_tunnel_grh(&header.ibgrh, path, size);
@@ -48,13 +44,14 @@ static int place(struct sluice_qp *qp, struct sluice_burst *burst)
 /* Under the responder's lock. */
 void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
+	u32 length = sizeof(union rdma_network_hdr) + burst->length;
 	struct sluice_cqe *cqe;
 	int err;
 
 	if (!is_wanted(qp, burst))
 		return;
 
-	err = sluice_receive_take(qp);
+	err = sluice_receive_take_for(qp, length);
 	if (err == -EIO) {
 		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its receive ring is corrupt");
 		return;
@@ -71,7 +68,7 @@ void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 		return;
 	}
 
-	cqe = sluice_receive_describe(qp, burst, sizeof(union rdma_network_hdr) + burst->length);
+	cqe = sluice_receive_describe(qp, burst, length);
 	cqe->src_qp = burst->source_qpn;
 	if (!burst->path->infiniband || burst->path->global)
 		cqe->wc_flags |= SLUICE_CQE_GRH;

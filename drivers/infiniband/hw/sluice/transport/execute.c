@@ -26,16 +26,14 @@ static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burs
 				      burst->flags & SLUICE_BURST_LAST);
 	if (status < 0)
 		return SLUICE_WITHDRAWN;
-	if (status) {
-		sluice_receive_fail(qp, status);
-		return status == IB_WC_LOC_LEN_ERR ? SLUICE_TOO_LONG : SLUICE_BROKEN;
-	}
+	if (status == IB_WC_LOC_LEN_ERR)
+		return SLUICE_TOO_LONG;
+	if (status)
+		return status == IB_WC_LOC_PROT_ERR ? SLUICE_BAD_RECEIVE : SLUICE_BROKEN;
 
 	if ((burst->flags & SLUICE_BURST_INV) &&
-	    sluice_key_invalidate(&qp->domain, burst->invalidate_rkey)) {
-		sluice_receive_fail(qp, IB_WC_MW_BIND_ERR);
+	    sluice_key_invalidate(&qp->domain, burst->invalidate_rkey))
 		return SLUICE_BAD_INVALIDATION;
-	}
 	return SLUICE_DONE;
 }
 

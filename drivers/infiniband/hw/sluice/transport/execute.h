@@ -14,10 +14,10 @@ enum sluice_verdict {
 	/* The requester's faults. */
 	SLUICE_INVALID,
 	SLUICE_DENIED,
-	/* The receive in hand has been given an error. */
 	SLUICE_TOO_LONG,
 	SLUICE_BAD_INVALIDATION,
-	/* The responder's own fault: a bad receive WQE, or a corrupt ring. */
+	/* The responder's own: a receive's key; a malformed receive or a corrupt ring. */
+	SLUICE_BAD_RECEIVE,
 	SLUICE_BROKEN,
 };
 

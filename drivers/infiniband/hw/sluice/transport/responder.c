@@ -6,17 +6,29 @@
 #include "transport/reply.h"
 #include "transport/responder.h"
 
-/* How each fatal verdict reaches the two ends. */
+/* How each fatal verdict reaches the requester, and the owner: by a receive, or else an event. */
 static const struct {
 	u8 syndrome;
-	int event;
+	u8 status;
+	u8 event;
 } failures[] = {
-	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_EVENT_QP_REQ_ERR },
-	[SLUICE_DENIED] = { SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR },
-	[SLUICE_TOO_LONG] = { SLUICE_AETH_NAK_INVALID, SLUICE_NO_EVENT },
-	[SLUICE_BAD_INVALIDATION] = { SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR },
-	[SLUICE_BROKEN] = { SLUICE_AETH_NAK_OPERATION, IB_EVENT_QP_FATAL },
+	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR, IB_EVENT_QP_REQ_ERR },
+	[SLUICE_DENIED] = { SLUICE_AETH_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, IB_EVENT_QP_ACCESS_ERR },
+	[SLUICE_TOO_LONG] = { SLUICE_AETH_NAK_INVALID, IB_WC_LOC_LEN_ERR },
+	[SLUICE_BAD_INVALIDATION] = { SLUICE_AETH_NAK_ACCESS, IB_WC_MW_BIND_ERR },
+	[SLUICE_BAD_RECEIVE] = { SLUICE_AETH_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
+	[SLUICE_BROKEN] = { SLUICE_AETH_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR, IB_EVENT_QP_FATAL },
 };
+
+/* Fail the receive in hand. Return: the event to raise for want of one, or SLUICE_NO_EVENT. */
+static int report(struct sluice_qp *qp, enum sluice_verdict verdict)
+{
+	if (!qp->responder.has_receive)
+		return failures[verdict].event;
+
+	sluice_receive_fail(qp, failures[verdict].status);
+	return SLUICE_NO_EVENT;
+}
 
 static enum sluice_verdict execute(struct sluice_qp *qp, struct sluice_burst *burst)
 {
@@ -59,7 +71,7 @@ static void receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
 		sluice_reply_nak(qp, SLUICE_AETH_KIND_RNR | qp->attr.min_rnr_timer);
 		break;
 	default:
-		sluice_reply_fail(qp, failures[verdict].syndrome, failures[verdict].event);
+		sluice_reply_fail(qp, failures[verdict].syndrome, report(qp, verdict));
 	}
 }
 
@@ -91,7 +103,7 @@ static void receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 	sluice_reply_run(qp);
 }
 
-/* UC drops a message that is not whole, in silence, and starts again with the next. */
+/* UC drops a faulty message in silence, and keeps the receive in hand for the next. */
 static void receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
@@ -105,8 +117,8 @@ static void receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
 	if (psn == responder->psn)
 		verdict = execute(qp, burst);
 
-	if (verdict == SLUICE_TOO_LONG || verdict == SLUICE_BROKEN) {
-		sluice_qp_fail(qp, failures[verdict].event, "a receive has failed");
+	if (verdict == SLUICE_BAD_RECEIVE || verdict == SLUICE_BROKEN) {
+		sluice_qp_fail(qp, report(qp, verdict), "a receive has failed");
 	} else if (verdict != SLUICE_DONE) {
 		responder->op = SLUICE_OP_NONE;
 		sluice_count_add(qp->dev, SLUICE_UNRELIABLE_DROPS, burst->packets);
