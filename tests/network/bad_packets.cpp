@@ -30,7 +30,8 @@ protected:
         EXPECT_TRUE(untouched(memory.bytes()));
     }
 
-    void expect_refused(const char *what, Syndrome syndrome, const Damage &damage) const
+    void expect_refused(const char *what, Syndrome syndrome, const Damage &damage,
+                        ibv_event_type event = IBV_EVENT_QP_ACCESS_ERR) const
     {
         SCOPED_TRACE(what);
         Packet bad = write(first_psn, 64);
@@ -39,8 +40,7 @@ protected:
         damage(bad);
         inject(bad, "error_naks_sent");
         expect_answer(first_psn, syndrome);
-        expect_events(
-            {{syndrome == nak_access ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR, qp.get()}});
+        expect_events({{event, qp.get()}});
         EXPECT_EQ(qp.state(), IBV_QPS_ERR);
         EXPECT_TRUE(untouched(memory.bytes()));
     }
@@ -78,10 +78,72 @@ TEST_P(BadPacket, AnInvalidRequestIsRefusedAndFailsTheQp)
     expect_refused("less than announced", nak_invalid, [](Packet &bad) { bad.body.resize(48); });
     expect_refused("more than announced", nak_invalid, [](Packet &bad) { bad.body.resize(96); });
     expect_refused("a short first", nak_invalid, [](Packet &bad) { bad.opcode = write_first; });
-    expect_refused("no beginning", nak_invalid, [](Packet &bad) { bad.opcode = write_last; });
     expect_refused("a READ with data", nak_invalid, [](Packet &bad) { bad.opcode = read_request; });
-    expect_refused("opcode", nak_invalid, [](Packet &bad) { bad.opcode = reserved; });
     expect_refused("R_Key", nak_access, [](Packet &bad) { bad.body[11]++; });
+    expect_refused("R_Key and length", nak_access,
+                   [](Packet &bad) { bad.body[11]++, bad.body.resize(48); });
+    for (const Opcode opcode : {write_last, reserved})
+        expect_refused(
+            "opcode", nak_invalid, [&](Packet &bad) { bad.opcode = opcode; }, IBV_EVENT_QP_REQ_ERR);
+}
+
+TEST_P(BadPacket, AReceiveInUseReportsTheErrorInPlaceOfAnEvent)
+{
+    const Packet begun = packet(send_first, first_psn, Octets(mtu));
+    Packet short_write = write(first_psn, 64);
+
+    // Four bytes of its data become the immediate.
+    short_write.opcode = write_only_imm;
+    for (const std::vector<Packet> &packets : std::vector<std::vector<Packet>>{
+             {packet(send_first, first_psn, Octets(mtu - 4))},
+             {begun, packet(send_last, first_psn + 1)},
+             {begun, packet(send_only, first_psn + 1)},
+             {begun, write(first_psn + 1, 8)},
+             {short_write}}) {
+        connect();
+        qp.receive_all(receives(1, 2, {memory.sge()}));
+        for (const Packet &next : packets) {
+            inject(next);
+            expect_answer(next.psn, &next == &packets.back() ? nak_invalid : ack);
+        }
+        qp.received.expect_all({{1, IBV_WC_REM_INV_REQ_ERR}, {2, flushed}});
+    }
+    expect_no_event();
+}
+
+TEST_P(BadPacket, AFailedInvalidationIsNeitherAcknowledgedNorRefused)
+{
+    connect();
+    qp.receive(1);
+    inject(packet(send_only_invalidate, first_psn, Octets(4)));
+    expect_answer(first_psn - 1);
+    qp.received.expect(1, IBV_WC_MW_BIND_ERR);
+}
+
+TEST_P(BadPacket, UcKeepsItsReceiveThroughAnyBrokenMessage)
+{
+    const Qp unreliable(pd, {.type = IBV_QPT_UC});
+    const auto send = [&](uint8_t opcode, uint32_t index, size_t size) {
+        Packet next = packet(uc | opcode, first_psn + index, Octets(size));
+
+        next.qpn = unreliable.number();
+        inject(next);
+    };
+
+    unreliable.connect(peer_qpn, {.mtu = IBV_MTU_256, .psn = first_psn, .address = &address});
+    unreliable.receive(1, {memory.sge()});
+    // No beginning; a short first; a gap; an empty last; no end.
+    send(send_last, 0, 4);
+    send(send_first, 1, mtu - 4);
+    send(send_last, 2, 4);
+    send(send_first, 3, mtu);
+    send(send_last, 5, 4);
+    send(send_first, 6, mtu);
+    send(send_last, 7, 0);
+    send(send_first, 8, mtu);
+    send(send_only, 9, 12);
+    EXPECT_EQ(unreliable.received.expect(1).byte_len, 12);
+    expect_no_event();
 }
 
 TEST_P(BadPacket, AMadOfAnotherSizeDoesNotHarmQp1)

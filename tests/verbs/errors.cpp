@@ -25,7 +25,7 @@ class RemoteError : public LinkTest
 protected:
     void expect_refused(Operation operation, const Buffer &target, Remote remote,
                         ibv_wc_status status = IBV_WC_REM_ACCESS_ERR, const Path &path = {},
-                        size_t length = 8)
+                        size_t length = 8, ibv_event_type event = IBV_EVENT_QP_ACCESS_ERR)
     {
         SCOPED_TRACE(testing::Message() << "operation " << static_cast<int>(operation));
         const Pair pair(pd, {}, path);
@@ -39,9 +39,7 @@ protected:
         pair.b.receive(2);
         EXPECT_EQ(pair.a.run(sends.at(static_cast<size_t>(operation)), status).qp_num,
                   pair.a.number());
-        expect_events(
-            {{status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
-              pair.b.get()}});
+        expect_events({{event, pair.b.get()}});
         pair.b.received.expect(2, flushed);
         EXPECT_EQ(pair.a.state(), IBV_QPS_ERR);
         EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
@@ -93,9 +91,64 @@ TEST_P(RemoteError, QpWithoutTheRight)
 {
     const Buffer target = blank();
 
+    // The opcode is refused before its key is looked at.
     for (const Operation operation : operations)
-        expect_refused(operation, target, target.remote(), IBV_WC_REM_ACCESS_ERR,
-                       {.access = remote_access & ~access_for(operation)});
+        for (const Remote remote : {target.remote(), Remote{}})
+            expect_refused(operation, target, remote, IBV_WC_REM_INV_REQ_ERR,
+                           {.access = remote_access & ~access_for(operation)}, 8,
+                           IBV_EVENT_QP_REQ_ERR);
+}
+
+TEST_P(RemoteError, WrongKeyWithImmediateData)
+{
+    const Buffer from = filled();
+
+    // Only a message's last packet has the immediate data, and so only that takes a receive.
+    for (const auto &[size, posted] : {std::pair(8UL, 2), {8UL, 0}, {page, 2}}) {
+        const Pair pair(pd);
+        const bool takes = posted && size < page;
+
+        if (posted)
+            pair.b.receive_all(receives(1, posted));
+        pair.a.run(Send::write(3, {from.sge(0, size)}, {}).with_imm(0), IBV_WC_REM_ACCESS_ERR);
+        if (posted)
+            pair.b.received.expect_all({{1, takes ? IBV_WC_LOC_ACCESS_ERR : flushed}, {2, flushed}});
+        if (!takes)
+            expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
+        EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
+        pair.b.move_to(IBV_QPS_RESET);
+        expect_no_event();
+    }
+}
+
+TEST_P(RemoteError, AnotherPathMtu)
+{
+    const Buffer from = filled(), to = blank();
+    const Qp a(pd), b(pd);
+
+    a.connect(b.number(), {.mtu = IBV_MTU_512});
+    b.connect(a.number(), {.mtu = IBV_MTU_1024});
+    b.receive_all(receives(1, 2, {to.sge()}));
+    a.run(Send::message(3, {from.sge()}), IBV_WC_REM_INV_REQ_ERR);
+    b.received.expect_all({{1, IBV_WC_REM_INV_REQ_ERR}, {2, flushed}});
+    EXPECT_TRUE(untouched(to.bytes()));
+    expect_no_event();
+}
+
+TEST_P(RemoteError, AFailedInvalidationGetsNoNak)
+{
+    const Pair pair(pd, {}, {.timeout = 0});
+    const uint64_t naks = counter("error_naks_sent");
+
+    pair.b.receive_all(receives(1, 3));
+    pair.a.post_all({Send::message(4), Send::message(5).with_invalidate(0)});
+    pair.b.received.expect_all({{1}, {2, IBV_WC_MW_BIND_ERR}, {3, flushed}});
+    EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
+    pair.a.sent.expect(4);
+    pair.a.move_to(IBV_QPS_ERR);
+    pair.a.sent.expect(5, flushed);
+    EXPECT_EQ(counter("error_naks_sent"), naks);
+    expect_no_event();
 }
 
 TEST_P(RemoteError, RangeOutsideTheRegion)

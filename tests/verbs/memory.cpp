@@ -244,13 +244,12 @@ TEST_P(Window, NothingElseCanBeInvalidated)
 
     for (const uint32_t rkey :
          {remote.rkey, from.mr()->rkey, ibv_inc_rkey(bind(type2.get(), middle).rkey), 0U}) {
-        const Pair other(pd);
+        const Pair other(pd, {}, {.timeout = 0});
 
         Pair(pd).a.run(Send::invalidate(2, rkey), IBV_WC_MW_BIND_ERR);
         other.b.receive(3);
         other.a.post(Send::message(4).with_invalidate(rkey));
-        EXPECT_NE(other.a.sent.next().status, IBV_WC_SUCCESS);
-        EXPECT_NE(other.b.received.next().status, IBV_WC_SUCCESS);
+        other.b.received.expect(3, IBV_WC_MW_BIND_ERR);
     }
     expect_write_lands(remote, to.bytes(page, page));
     expect_write_lands({middle.addr, type2->rkey}, to.bytes(page, page));

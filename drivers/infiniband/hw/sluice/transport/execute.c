@@ -5,6 +5,15 @@
 #include "transport/receive.h"
 #include "transport/reply.h"
 
+/* What a request needs of the QP, and of its key. */
+static const u8 rights[] = {
+	[SLUICE_OP_WRITE] = IB_ACCESS_REMOTE_WRITE,
+	[SLUICE_OP_READ] = IB_ACCESS_REMOTE_READ,
+	[SLUICE_OP_CMP_SWAP] = IB_ACCESS_REMOTE_ATOMIC,
+	[SLUICE_OP_FETCH_ADD] = IB_ACCESS_REMOTE_ATOMIC,
+	[SLUICE_OP_ATOMIC_WRITE] = IB_ACCESS_REMOTE_WRITE,
+};
+
 static enum sluice_verdict take_receive(struct sluice_qp *qp)
 {
 	int err = sluice_receive_take(qp);
@@ -14,6 +23,15 @@ static enum sluice_verdict take_receive(struct sluice_qp *qp)
 	return err == -ENOBUFS ? SLUICE_NOT_READY : SLUICE_BROKEN;
 }
 
+/* All packets are full but a message's last, and only an empty message has an empty one. */
+static bool fits_mtu(const struct sluice_qp *qp, const struct sluice_burst *burst)
+{
+	if (!(burst->flags & SLUICE_BURST_LAST))
+		return burst->length == burst->packets * qp->attr.mtu;
+	return sluice_packets_for(burst->length, qp->attr.mtu) == burst->packets &&
+	       (burst->length || (burst->flags & SLUICE_BURST_FIRST));
+}
+
 static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	enum sluice_verdict verdict = take_receive(qp);
@@ -21,6 +39,8 @@ static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burs
 
 	if (verdict != SLUICE_DONE)
 		return verdict;
+	if (!fits_mtu(qp, burst))
+		return SLUICE_INVALID;
 
 	status = sluice_receive_place(qp, burst->payload, qp->responder.placed, burst->length,
 				      burst->flags & SLUICE_BURST_LAST);
@@ -49,9 +69,7 @@ static enum sluice_verdict check_range(struct sluice_qp *qp, const struct sluice
 {
 	if (range->length > SLUICE_MAX_MESSAGE)
 		return SLUICE_INVALID;
-	if (!(qp->attr.access & access) || !sluice_range_allowed(&qp->domain, range, access))
-		return SLUICE_DENIED;
-	return SLUICE_DONE;
+	return sluice_range_allowed(&qp->domain, range, access) ? SLUICE_DONE : SLUICE_DENIED;
 }
 
 static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_burst *burst)
@@ -64,14 +82,13 @@ static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_bur
 
 	if (burst->flags & SLUICE_BURST_FIRST)
 		responder->target = remote_range(burst);
+	if (!fits_mtu(qp, burst) || responder->target.length > SLUICE_MAX_MESSAGE)
+		return SLUICE_INVALID;
 	if (last ? end != responder->target.length : end >= responder->target.length)
-		return SLUICE_INVALID;
-	if (responder->target.length > SLUICE_MAX_MESSAGE)
-		return SLUICE_INVALID;
-	if (!(qp->attr.access & IB_ACCESS_REMOTE_WRITE))
-		return SLUICE_DENIED;
+		return check_range(qp, &responder->target, IB_ACCESS_REMOTE_WRITE) ?:
+		       SLUICE_INVALID;
 
-	/* A bad key must not use up a receive, nor hide behind the lack of one. */
+	/* A bad key must not hide behind the lack of a receive. */
 	if (burst->flags & SLUICE_BURST_IMM)
 		verdict = check_range(qp, &responder->target, IB_ACCESS_REMOTE_WRITE) ?:
 			  take_receive(qp);
@@ -91,17 +108,10 @@ static enum sluice_verdict execute_transfer(struct sluice_qp *qp, struct sluice_
 {
 	struct sluice_responder *responder = &qp->responder;
 	bool last = burst->flags & SLUICE_BURST_LAST;
-	u32 full = burst->packets * qp->attr.mtu;
 	enum sluice_verdict verdict;
 
-	/* All packets are full but a message's last, and only an empty message has an empty one. */
-	if (last ? sluice_packets_for(burst->length, qp->attr.mtu) != burst->packets :
-		   burst->length != full)
-		return SLUICE_INVALID;
 	if (burst->flags & SLUICE_BURST_FIRST)
 		responder->placed = 0;
-	else if (!burst->length)
-		return SLUICE_INVALID;
 
 	verdict = burst->op == SLUICE_OP_SEND ? execute_send(qp, burst) : execute_write(qp, burst);
 	if (verdict != SLUICE_DONE)
@@ -121,20 +131,16 @@ static enum sluice_verdict execute_transfer(struct sluice_qp *qp, struct sluice_
 static enum sluice_verdict execute_atomic(struct sluice_qp *qp, struct sluice_burst *burst,
 					  struct sluice_reply *reply)
 {
-	bool stores = burst->op == SLUICE_OP_ATOMIC_WRITE;
-	u32 access = stores ? IB_ACCESS_REMOTE_WRITE : IB_ACCESS_REMOTE_ATOMIC;
 	struct sluice_sge range = remote_range(burst);
-	struct sluice_cursor word = sluice_cursor_keyed(&qp->domain, &range, access);
+	struct sluice_cursor word = sluice_cursor_keyed(&qp->domain, &range, rights[burst->op]);
 	enum sluice_atomic operation = SLUICE_ATOMIC_STORE;
 	u64 operand = burst->operand;
 	int err;
 
 	if (range.length != sizeof(u64) || !IS_ALIGNED(range.addr, sizeof(u64)))
 		return SLUICE_INVALID;
-	if (!(qp->attr.access & access))
-		return SLUICE_DENIED;
 
-	if (!stores)
+	if (burst->op != SLUICE_OP_ATOMIC_WRITE)
 		operation = burst->op == SLUICE_OP_CMP_SWAP ? SLUICE_ATOMIC_CMP_SWAP :
 							      SLUICE_ATOMIC_ADD;
 	else if (sluice_cursor_read(burst->payload, &operand, sizeof(operand)))
@@ -179,8 +185,9 @@ enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *bu
 	enum sluice_op unfinished = burst->flags & SLUICE_BURST_FIRST ? SLUICE_OP_NONE : burst->op;
 
 	lockdep_assert_held(&qp->responder.lock);
-	if (burst->op == SLUICE_OP_NONE || qp->responder.op != unfinished)
-		return SLUICE_INVALID;
+	if (burst->op == SLUICE_OP_NONE || qp->responder.op != unfinished ||
+	    (rights[burst->op] & ~qp->attr.access))
+		return SLUICE_BAD_OPCODE;
 
 	return sluice_op_wants_data(burst->op) ? execute_query(qp, burst) :
 						 execute_transfer(qp, burst);

@@ -11,8 +11,11 @@ enum sluice_verdict {
 	SLUICE_WITHDRAWN,
 	/* No receive is posted. */
 	SLUICE_NOT_READY,
-	/* The requester's faults. */
+	/* The requester's faults. An opcode that is unknown, not enabled or out of sequence. */
+	SLUICE_BAD_OPCODE,
+	/* A wrong length or alignment, or one READ or atomic too many. */
 	SLUICE_INVALID,
+	/* A remote key refuses. */
 	SLUICE_DENIED,
 	SLUICE_TOO_LONG,
 	SLUICE_BAD_INVALIDATION,

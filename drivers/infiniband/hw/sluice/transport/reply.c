@@ -77,10 +77,16 @@ void sluice_reply_nak(struct sluice_qp *qp, u8 syndrome)
 	qp->responder.nak_sent = true;
 }
 
-/* Refuse it for good. The QP fails once the earlier requests have their answers. */
+/*
+ * Refuse it for good, with a NAK or with an ACK that stops short of it. The QP fails
+ * once the earlier requests have their answers.
+ */
 void sluice_reply_fail(struct sluice_qp *qp, u8 syndrome, int event)
 {
-	sluice_reply_nak(qp, syndrome);
+	if (syndrome != SLUICE_AETH_ACK)
+		sluice_reply_nak(qp, syndrome);
+	qp->responder.syndrome = syndrome;
+	qp->responder.ack_due = true;
 	qp->responder.failing = true;
 	qp->responder.failure = event;
 }
@@ -149,7 +155,7 @@ static void send_acknowledgment(struct sluice_qp *qp)
 	burst.syndrome = syndrome;
 	if (responder->failing) {
 		/* By the time that the requester hears of it, this end is in ERR. */
-		sluice_count(qp->dev, SLUICE_ERROR_NAKS_SENT);
+		sluice_count_add(qp->dev, SLUICE_ERROR_NAKS_SENT, syndrome != SLUICE_AETH_ACK);
 		sluice_qp_fail(qp, responder->failure, failure_cause(syndrome));
 		sluice_receive_deliver(qp);
 	}

@@ -12,10 +12,14 @@ static const struct {
 	u8 status;
 	u8 event;
 } failures[] = {
-	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR, IB_EVENT_QP_REQ_ERR },
+	[SLUICE_BAD_OPCODE] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR,
+				IB_EVENT_QP_REQ_ERR },
+	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR,
+			     IB_EVENT_QP_ACCESS_ERR },
 	[SLUICE_DENIED] = { SLUICE_AETH_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, IB_EVENT_QP_ACCESS_ERR },
 	[SLUICE_TOO_LONG] = { SLUICE_AETH_NAK_INVALID, IB_WC_LOC_LEN_ERR },
-	[SLUICE_BAD_INVALIDATION] = { SLUICE_AETH_NAK_ACCESS, IB_WC_MW_BIND_ERR },
+	/* Class J has no NAK, so only the earlier requests are answered. */
+	[SLUICE_BAD_INVALIDATION] = { SLUICE_AETH_ACK, IB_WC_MW_BIND_ERR },
 	[SLUICE_BAD_RECEIVE] = { SLUICE_AETH_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
 	[SLUICE_BROKEN] = { SLUICE_AETH_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR, IB_EVENT_QP_FATAL },
 };
@@ -70,6 +74,12 @@ static void receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
 		sluice_count(qp->dev, SLUICE_RNR_NAKS_SENT);
 		sluice_reply_nak(qp, SLUICE_AETH_KIND_RNR | qp->attr.min_rnr_timer);
 		break;
+	case SLUICE_INVALID:
+	case SLUICE_DENIED:
+		/* A longer burst fails at its first packet, which has no immediate data. */
+		if ((burst->flags & SLUICE_BURST_IMM) && burst->packets == 1)
+			sluice_receive_take(qp);
+		fallthrough;
 	default:
 		sluice_reply_fail(qp, failures[verdict].syndrome, report(qp, verdict));
 	}
