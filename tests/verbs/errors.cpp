@@ -253,6 +253,25 @@ TEST_P(LocalError, DestinationThatMayNotBeWritten)
     EXPECT_TRUE(untouched(read_only.bytes()) && untouched(to.bytes()));
 }
 
+TEST_P(LocalError, AType2WindowIsInvalidatedOnlyThroughItsOwnQp)
+{
+    const Buffer from = filled(), to = blank();
+    const Pair owner(pd), other(pd, {}, {.timeout = 0});
+    const auto window = own(ibv_alloc_mw(pd, IBV_MW_TYPE_2));
+    const uint32_t rkey = ibv_inc_rkey(window->rkey);
+
+    owner.b.run(
+        Send::bind(1, window.get(), rkey, {to.mr(), to.addr(), page, IBV_ACCESS_REMOTE_WRITE}));
+    Pair(pd).a.run(Send::invalidate(2, rkey), IBV_WC_MW_BIND_ERR);
+    other.b.receive(3);
+    other.a.post(Send::message(4).with_invalidate(rkey));
+    other.b.received.expect(3, IBV_WC_MW_BIND_ERR);
+    owner.a.run(Send::write(5, {from.sge()}, {to.addr(), rkey}));
+    owner.b.run(Send::invalidate(6, rkey));
+    // Now it is no QP's.
+    owner.a.run(Send::invalidate(7, rkey));
+}
+
 TEST_P(LocalError, RequesterWithoutReadResources)
 {
     const Buffer local = blank(8), target = blank();

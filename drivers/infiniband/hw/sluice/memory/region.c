@@ -172,6 +172,12 @@ static bool belongs(const struct sluice_region *region, const struct sluice_doma
 	return region->valid && region->key == key && region->grant.pd == domain->pd;
 }
 
+/* A type 2 window serves only the QP that bound it. */
+static bool serves(const struct sluice_region *region, const struct sluice_domain *domain)
+{
+	return region->kind != SLUICE_REGION_WINDOW2 || region->qp_id == domain->qp_id;
+}
+
 static bool allows(const struct sluice_region *region, const struct sluice_domain *domain,
 		   const struct sluice_sge *range, u32 access)
 {
@@ -179,9 +185,7 @@ static bool allows(const struct sluice_region *region, const struct sluice_domai
 		return false;
 	if (is_window(region) && !(access & SLUICE_ACCESS_REMOTE))
 		return false;
-	if (region->kind == SLUICE_REGION_WINDOW2 && region->qp_id != domain->qp_id)
-		return false;
-	return covers(&region->grant, range->addr, range->length);
+	return serves(region, domain) && covers(&region->grant, range->addr, range->length);
 }
 
 /**
@@ -350,7 +354,9 @@ int sluice_key_invalidate(const struct sluice_domain *domain, u32 key)
 		return -EINVAL;
 
 	scoped_guard(read_lock, &region->lock) {
-		if (region->grant.pd != domain->pd || (region->valid && region->key != key))
+		if (region->grant.pd != domain->pd)
+			return -EINVAL;
+		if (region->valid && (region->key != key || !serves(region, domain)))
 			return -EINVAL;
 		WRITE_ONCE(region->valid, false);
 	}
