@@ -253,6 +253,20 @@ TEST_P(LocalError, DestinationThatMayNotBeWritten)
     EXPECT_TRUE(untouched(read_only.bytes()) && untouched(to.bytes()));
 }
 
+TEST_P(LocalError, ABadDestinationShowsOnlyWithTheAnswer)
+{
+    const Buffer target = blank();
+    const ibv_sge nowhere{target.addr(), 8, 0};
+
+    Pair(pd).a.run(Send::read(1, {nowhere}, {}), IBV_WC_REM_ACCESS_ERR);
+    Pair(pd).a.run(Send::fetch_add(2, nowhere, target.remote(4), 1), IBV_WC_REM_INV_REQ_ERR);
+    const Pair pair(pd);
+    pair.a.run(Send::fetch_add(3, nowhere, target.remote(), 1), IBV_WC_LOC_PROT_ERR);
+    EXPECT_EQ(target.word(), 1);
+    EXPECT_EQ(pair.a.state(), IBV_QPS_ERR);
+    EXPECT_EQ(pair.b.state(), IBV_QPS_RTS);
+}
+
 TEST_P(LocalError, AType2WindowIsInvalidatedOnlyThroughItsOwnQp)
 {
     const Buffer from = filled(), to = blank();

@@ -87,21 +87,26 @@ static enum ib_wc_status execute_locally(struct sluice_qp *qp, const struct slui
 	return err ? IB_WC_MW_BIND_ERR : IB_WC_SUCCESS;
 }
 
-/* All keys are checked before the first packet, so that a bad WQE changes nothing remote. */
+/*
+ * The keys of a source are checked before the first packet, so that a bad one changes
+ * nothing remote. Those of a destination are checked as the answer is placed, so that
+ * the responder's errors come first.
+ */
 static enum ib_wc_status check_request(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 				       u32 length)
 {
 	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
-	u32 access = kind->fills_sges ? IB_ACCESS_LOCAL_WRITE : 0;
 	u32 i;
 
 	if (sluice_op_wants_data(kind->op) && !qp->attr.max_rd_atomic)
 		return IB_WC_LOC_QP_OP_ERR;
 	if (qp->service == SLUICE_UD && length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))
 		return IB_WC_LOC_LEN_ERR;
+	if (kind->fills_sges || (wqe->flags & SLUICE_WQE_INLINE))
+		return IB_WC_SUCCESS;
 
-	for (i = 0; !(wqe->flags & SLUICE_WQE_INLINE) && i < wqe->num_sge; i++)
-		if (!sluice_range_allowed(&qp->domain, &sluice_wqe_sges(wqe)[i], access))
+	for (i = 0; i < wqe->num_sge; i++)
+		if (!sluice_range_allowed(&qp->domain, &sluice_wqe_sges(wqe)[i], 0))
 			return IB_WC_LOC_PROT_ERR;
 	return IB_WC_SUCCESS;
 }
