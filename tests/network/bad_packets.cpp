@@ -177,6 +177,21 @@ TEST_P(BadPacket, AGapGetsOneNakAndADuplicateIsNotPlaced)
     EXPECT_EQ(memory.word(), 0x07070707);
 }
 
+TEST_P(BadPacket, AnAnswerOfTheWrongSizeOrKindFailsItsRead)
+{
+    for (const auto &[opcode, size, status] : {std::tuple(read_response_only, 4, IBV_WC_LOC_LEN_ERR),
+                                               {read_response_only, 12, IBV_WC_LOC_LEN_ERR},
+                                               {atomic_acknowledge, 8, IBV_WC_BAD_RESP_ERR}}) {
+        connect();
+        qp.post(Send::read(1, {memory.sge(0, 8)}, {}));
+        expect(read_request, first_psn);
+        inject(packet(opcode, first_psn, Octets(4 + size, ack)));
+        qp.sent.expect(1, status);
+        EXPECT_EQ(qp.state(), IBV_QPS_ERR);
+    }
+    EXPECT_TRUE(untouched(memory.bytes()));
+}
+
 TEST_P(BadPacket, AnAnswerToNothingIsIgnored)
 {
     connect();

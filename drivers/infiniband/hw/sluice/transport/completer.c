@@ -198,7 +198,10 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 	int err;
 
 	if (!answers(qp, burst, done)) {
-		sluice_completer_fail(qp, IB_WC_BAD_RESP_ERR);
+		bool missized = burst->op == SLUICE_OP_READ_DATA &&
+				op_of(sq, sq->acked) == SLUICE_OP_READ;
+
+		sluice_completer_fail(qp, missized ? IB_WC_LOC_LEN_ERR : IB_WC_BAD_RESP_ERR);
 		return;
 	}
 
