@@ -199,6 +199,7 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 	struct fixture *f = test->priv;
 	struct sluice_sge sges[PIECES], whole;
 	struct scatterlist sg[PIECES];
+	struct sluice_seam sent = {}, placed = {};
 	struct sluice_cursor from, to;
 	u32 i, done, skip, total = 0;
 
@@ -231,12 +232,20 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 
 	whole = (struct sluice_sge){ IOVA, total, f->fast->key };
 	from = sluice_cursor_keyed(&f->domain, sges, 0);
-	to = sluice_cursor_keyed(&f->domain, &whole, IB_ACCESS_REMOTE_WRITE);
+	sluice_cursor_frame(&from, total, SZ_256, &sent);
+	from.seam = &sent;
 	sluice_cursor_skip(&from, skip);
-	sluice_cursor_skip(&to, skip);
 	for (done = skip; done < total; done += i) {
+		u32 following;
+
 		i = 1 + prandom_u32_state(random) % (total - done);
-		KUNIT_ASSERT_EQ(test, IN_SOFTIRQ(sluice_cursor_copy(&to, &from, i, i & 1)), 0);
+		following = total - done - i;
+		if (following && (i & 1))
+			following = SLUICE_MORE_TO_COME;
+		to = sluice_cursor_keyed(&f->domain, &whole, IB_ACCESS_REMOTE_WRITE);
+		sluice_cursor_skip(&to, done);
+		KUNIT_ASSERT_EQ(test,
+				IN_SOFTIRQ(sluice_cursor_place(&to, &from, i, following, &placed)), 0);
 	}
 	KUNIT_ASSERT_EQ(test, memcmp(f->memory, expected, SIZE), 0);
 	KUNIT_ASSERT_EQ(test, IN_SOFTIRQ(sluice_key_invalidate(&f->domain, whole.lkey)), 0);
@@ -261,9 +270,10 @@ static void a_fault_marks_its_own_cursor(struct kunit *test)
 	struct sluice_sge bad = { IOVA + SIZE - 4, 8, good.lkey };
 	struct sluice_cursor from = sluice_cursor_keyed(&f->domain, &good, 0);
 	struct sluice_cursor to = sluice_cursor_keyed(&f->domain, &bad, IB_ACCESS_LOCAL_WRITE);
+	struct sluice_seam seam = {};
 
 	memset(f->memory, 0xff, 8);
-	KUNIT_EXPECT_EQ(test, IN_SOFTIRQ(sluice_cursor_copy(&to, &from, 4, false)), -EFAULT);
+	KUNIT_EXPECT_EQ(test, IN_SOFTIRQ(sluice_cursor_place(&to, &from, 4, 0, &seam)), -EFAULT);
 	KUNIT_EXPECT_TRUE(test, to.faulted);
 	KUNIT_EXPECT_FALSE(test, from.faulted);
 	KUNIT_EXPECT_NULL(test, memchr_inv(f->memory + 8, 0, SIZE - 8));

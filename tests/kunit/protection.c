@@ -278,12 +278,14 @@ static void transfer(struct kunit *test, struct sluice_cursor to, struct sluice_
 	while (done < length) {
 		struct sluice_cursor sink = to, source = from;
 		u32 end = cut(f, done, length);
+		struct sluice_seam seam = {};
 		int err;
 
 		sluice_cursor_skip(&sink, done);
 		sluice_cursor_skip(&source, done);
 		local_bh_disable();
-		err = sluice_cursor_copy(&sink, &source, end - done, end == length);
+		err = sluice_cursor_place(&sink, &source, end - done, end == length ? 0 : U32_MAX,
+					  &seam);
 		local_bh_enable();
 		KUNIT_ASSERT_EQ_MSG(test, err, 0, "seed %u", f->seed);
 		done = lossy && !below(f, 8) ? below(f, end + 1) : end;

@@ -44,6 +44,9 @@ protected:
     const std::string name;
     const std::string sysfs = "/sys/class/infiniband/" + name;
 
+    // For a test whose interfaces announce themselves.
+    void forget_log() const { log_.news(); }
+
 private:
     KernelLog log_;
     Owned<ibv_context> context_ = open_device(name);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -100,6 +101,14 @@ void run_command(std::vector<const char *> words, Where where)
         fail(std::string(words[0]) + " failed", where);
 }
 
+void pin_to(int cpu)
+{
+    cpu_set_t only{};
+
+    CPU_SET(cpu, &only);
+    must(sched_setaffinity(0, sizeof(only), &only));
+}
+
 std::chrono::milliseconds busy_time()
 {
     constexpr int idle = 3, iowait = 4, softirq = 6;
@@ -142,8 +151,8 @@ KernelLog::~KernelLog()
 
 std::string KernelLog::news() const
 {
-    static constexpr std::array noise{
-        ";hrtimer:", ";clocksource:", ";tsc:", ";sched:", ";random:", ";netem: version"};
+    static constexpr std::array noise{";hrtimer:", ";clocksource:",   ";tsc:",          ";sched:",
+                                      ";random:",  ";netem: version", ";sch_tbf: burst"};
     std::array<char, 8192> record{};
     std::string lines;
 

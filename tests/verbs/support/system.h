@@ -25,6 +25,9 @@ std::string read_file(const std::string &path);
 void write_file(const std::string &path, const std::string &text);
 void run_command(std::vector<const char *> words, Where where = {});
 
+// Keeps the calling thread on one CPU.
+void pin_to(int cpu);
+
 // The time that all CPUs together have spent on anything but idling.
 std::chrono::milliseconds busy_time();
 
@@ -52,7 +55,7 @@ public:
     KernelLog &operator=(const KernelLog &) = delete;
     ~KernelLog();
 
-    // What was logged since the last call, less the clocks' complaints and netem's greeting.
+    // What was logged since the last call, less the clocks' complaints and the qdiscs' remarks.
     std::string news() const;
 
 private:

@@ -6,6 +6,7 @@
  */
 #include <linux/instrumented.h>
 #include <linux/slab.h>
+#include <linux/unaligned.h>
 
 #include "memory/copy.h"
 #include "race.h"
@@ -33,6 +34,50 @@ void sluice_copy_long(void *to, const void *from, size_t length)
 
 	if (done != length)
 		memcpy(to + done, from + done, length - done);
+}
+
+/* The size of the largest aligned value at @address, of which there are @length bytes. */
+static size_t value_size(const void *address, size_t length)
+{
+	return 1UL << min(__ffs((uintptr_t)address | sizeof(u64)), __fls(length));
+}
+
+/* Each aligned value of @from is read by one access. */
+void sluice_load_values(void *to, const void *from, size_t length)
+{
+	size_t size;
+
+	for (; length; to += size, from += size, length -= size) {
+		size = value_size(from, length);
+		if (size == sizeof(u64))
+			put_unaligned(READ_ONCE(*(const u64 *)from), (u64 *)to);
+		else if (size == sizeof(u32))
+			put_unaligned(READ_ONCE(*(const u32 *)from), (u32 *)to);
+		else if (size == sizeof(u16))
+			put_unaligned(READ_ONCE(*(const u16 *)from), (u16 *)to);
+		else
+			*(u8 *)to = READ_ONCE(*(const u8 *)from);
+	}
+}
+
+/* Each aligned value of @to is stored by one access, and the last ones after all before. */
+void sluice_store_values(void *to, const void *from, size_t length)
+{
+	size_t size;
+
+	for (; length; to += size, from += size, length -= size) {
+		size = value_size(to, length);
+		if (length - size < sizeof(u64))
+			smp_wmb(); /* pairs with a program's read of the message's end */
+		if (size == sizeof(u64))
+			WRITE_ONCE(*(u64 *)to, get_unaligned((const u64 *)from));
+		else if (size == sizeof(u32))
+			WRITE_ONCE(*(u32 *)to, get_unaligned((const u32 *)from));
+		else if (size == sizeof(u16))
+			WRITE_ONCE(*(u16 *)to, get_unaligned((const u16 *)from));
+		else
+			WRITE_ONCE(*(u8 *)to, *(const u8 *)from);
+	}
 }
 
 static void copy_sample(void *sample)

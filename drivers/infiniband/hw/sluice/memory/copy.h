@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Copying payload, by the fastest means that this machine has. */
+/* Copying payload, by the fastest means that this machine has or in whole values. */
 #ifndef SLUICE_MEMORY_COPY_H
 #define SLUICE_MEMORY_COPY_H
 
@@ -16,6 +16,9 @@ static inline void sluice_copy(void *to, const void *from, size_t length)
 	else
 		sluice_copy_long(to, from, length);
 }
+
+void sluice_load_values(void *to, const void *from, size_t length);
+void sluice_store_values(void *to, const void *from, size_t length);
 
 int sluice_copy_init(void);
 

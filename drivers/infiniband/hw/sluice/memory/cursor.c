@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <linux/unaligned.h>
-
 #include "memory/copy.h"
 #include "memory/cursor.h"
 #include "memory/protection.h"
 
 /* The most that is copied before a waiting invalidation gets its turn. */
 #define CHUNK	SZ_32K
+/* So much at the end of a message is moved one aligned value at a time. */
+#define ENDING	64U
 
 static bool is_dma_key(const struct sluice_domain *domain, const struct sluice_sge *range,
 		       u32 access)
@@ -75,26 +75,6 @@ static __always_inline void *span(struct sluice_cursor *cursor, u32 *length)
 	return (void *)sluice_region_address(cursor->region, iova, length);
 }
 
-/*
- * Programs poll on the last bytes of a message and then reuse them, whereas
- * memcpy() stores in any order and may store a byte twice.
- */
-static void copy_end_last(void *to, const void *from, u32 length)
-{
-	u32 body = length - min_t(u32, length, sizeof(u64));
-	u32 i;
-
-	sluice_copy(to, from, body);
-	/* Pairs with the polling program's read of the message's end. */
-	smp_wmb();
-	if (length >= sizeof(u64)) {
-		put_unaligned(get_unaligned((const u64 *)(from + body)), (u64 *)(to + body));
-		return;
-	}
-	for (i = 0; i < length; i++)
-		WRITE_ONCE(((u8 *)to)[i], ((const u8 *)from)[i]);
-}
-
 /* These two are for a cursor that span() has just found no memory for. */
 static struct sluice_protection *protection_at(const struct sluice_cursor *cursor)
 {
@@ -106,8 +86,7 @@ static u64 wire_offset(const struct sluice_cursor *cursor)
 	return cursor->sge->addr + cursor->offset - cursor->region->grant.iova;
 }
 
-static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
-		      bool ends_message)
+static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 length)
 {
 	while (length) {
 		u32 bytes = length;
@@ -128,8 +107,6 @@ static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 
 			if (!protection_at(to))
 				return -EFAULT;
 			sluice_protection_place(protection_at(to), wire_offset(to), source, &bytes);
-		} else if (ends_message && bytes == length) {
-			copy_end_last(destination, source, bytes);
 		} else {
 			sluice_copy(destination, source, bytes);
 		}
@@ -140,36 +117,140 @@ static int copy_chunk(struct sluice_cursor *to, struct sluice_cursor *from, u32 
 	return 0;
 }
 
-/**
- * sluice_cursor_copy() - copy between two payloads and advance both cursors
- * @to: the destination
- * @from: the source
- * @length: bytes to copy
- * @ends_message: the last of them must become visible last
- *
- * Return: 0, or -EFAULT with the cursor at fault marked.
- */
-int sluice_cursor_copy(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
-		       bool ends_message)
+/* The regions of the last chunk are still held on return. */
+static int copy_body(struct sluice_cursor *to, struct sluice_cursor *from, u32 length)
 {
-	int err = 0;
-
-	while (length && !err) {
-		u32 chunk = min_t(u32, length, CHUNK);
-
-		length -= chunk;
-		err = copy_chunk(to, from, chunk, ends_message && !length);
+	for (; length > CHUNK; length -= CHUNK) {
+		if (copy_chunk(to, from, CHUNK))
+			return -EFAULT;
 		release(to);
 		release(from);
 	}
-	return err;
+	return copy_chunk(to, from, length);
 }
 
+/* Like copy_chunk(), where memcpy() could tear a value. @buffer is nobody else's. */
+static int load_values(struct sluice_cursor *from, void *buffer, u32 length)
+{
+	while (length) {
+		u32 bytes = length;
+		const void *source = span(from, &bytes);
+
+		if (unlikely(!source)) {
+			struct sluice_cursor to = sluice_cursor_flat(buffer);
+
+			return copy_chunk(&to, from, length);
+		}
+		sluice_load_values(buffer, source, bytes);
+		sluice_cursor_skip(from, bytes);
+		buffer += bytes;
+		length -= bytes;
+	}
+	return 0;
+}
+
+/* Likewise, for the end of a message. */
+static int store_values(struct sluice_cursor *to, const void *buffer, u32 length)
+{
+	while (length) {
+		u32 bytes = length;
+		void *destination = span(to, &bytes);
+
+		if (unlikely(!destination)) {
+			struct sluice_cursor from = sluice_cursor_flat(buffer);
+
+			return copy_chunk(to, &from, length);
+		}
+		sluice_store_values(destination, buffer, bytes);
+		sluice_cursor_skip(to, bytes);
+		buffer += bytes;
+		length -= bytes;
+	}
+	return 0;
+}
+
+/* Bytes that two packets share are read from memory once, as the first of them is built. */
+static int load_ending(struct sluice_cursor *from, void *buffer, u32 length)
+{
+	struct sluice_seam *seam = from->seam;
+	u32 left = -from->beyond, before;
+	int err;
+
+	if (!seam || left - length >= sizeof(u64) || (left < sizeof(u64) && !seam->kept))
+		return load_values(from, buffer, length);
+
+	before = left - min_t(u32, left, sizeof(u64));
+	err = load_values(from, buffer, before);
+	if (!err && !seam->kept) {
+		struct sluice_cursor ahead = *from;
+
+		from->region = NULL;
+		err = load_values(&ahead, seam->bytes, sizeof(u64));
+		release(&ahead);
+		from->faulted = ahead.faulted;
+		seam->kept = !err;
+	}
+	if (err)
+		return err;
+
+	memcpy(buffer + before, seam->bytes + sizeof(u64) - (left - before), length - before);
+	sluice_cursor_skip(from, length - before);
+	return 0;
+}
+
+/* Return: 0, or -EFAULT with the cursor marked. */
 int sluice_cursor_read(struct sluice_cursor *from, void *buffer, u32 length)
 {
 	struct sluice_cursor to = sluice_cursor_flat(buffer);
+	u32 ending = -from->beyond - length < sizeof(u64) ? min(length, ENDING) : 0;
+	int err;
 
-	return sluice_cursor_copy(&to, from, length, false);
+	err = copy_body(&to, from, length - ending) ?:
+	      load_ending(from, buffer + length - ending, ending);
+	release(from);
+	return err;
+}
+
+/**
+ * sluice_cursor_place() - put a burst's payload where it belongs
+ * @to: a new cursor, skipped to where the burst begins in its message
+ * @from: the payload, which is advanced
+ * @length: its size
+ * @following: the bytes of the message after these, or SLUICE_MORE_TO_COME
+ * @seam: carries bytes from one burst of the message to the next
+ *
+ * Programs poll on the end of a message, so that is stored last, once, and in whole values.
+ *
+ * Return: 0, or -EFAULT with the cursor at fault marked and @seam as it was.
+ */
+int sluice_cursor_place(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
+			u32 following, struct sluice_seam *seam)
+{
+	u32 kept = to->offset && seam->kept ? sizeof(u64) : 0;
+	struct sluice_cursor carried = sluice_cursor_flat(seam->bytes);
+	u8 buffer[sizeof(u64) + ENDING];
+	u32 ending = min(length, ENDING);
+	int err = 0;
+
+	if (following)
+		ending = following < sizeof(u64) && length >= sizeof(u64) ? sizeof(u64) : 0;
+
+	to->offset -= kept;
+	if (length != ending || following) {
+		err = copy_chunk(to, &carried, kept) ?: copy_body(to, from, length - ending);
+		kept = 0;
+	}
+	memcpy(buffer, seam->bytes, sizeof(u64));
+	err = err ?: load_ending(from, buffer + kept, ending);
+	if (!err && !following)
+		err = store_values(to, buffer, kept + ending);
+	if (!err) {
+		memcpy(seam->bytes, buffer, sizeof(u64));
+		seam->kept = following && ending;
+	}
+	release(to);
+	release(from);
+	return err;
 }
 
 /**

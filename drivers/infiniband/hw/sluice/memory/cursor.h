@@ -11,11 +11,23 @@
 #include "memory/region.h"
 
 /**
+ * struct sluice_seam - eight bytes of a message that a packet's end may cut through
+ * @bytes: a sender's copy of the message's last, or those that a receiver has yet to store
+ * @kept: @bytes is valid
+ */
+struct sluice_seam {
+	u8 bytes[sizeof(u64)];
+	bool kept;
+};
+
+/**
  * struct sluice_cursor - a position in a payload
  * @domain: on whose behalf keys are used; NULL for flat memory
  * @flat: the start of flat memory
  * @sge: the current range
  * @offset: distance from the start of @flat or @sge, perhaps beyond the latter
+ * @beyond: minus the bytes left of the message, if sluice_cursor_frame() has told of it
+ * @seam: the message's, if its last packet has only a part of its last eight bytes
  * @shift: if not 0, flat memory comes in pieces of 2^@shift bytes
  * @gap: the bytes between two of those
  * @access: the IB_ACCESS_* bits needed
@@ -31,6 +43,8 @@ struct sluice_cursor {
 		const struct sluice_sge *sge;
 	};
 	u32 offset;
+	u32 beyond;
+	struct sluice_seam *seam;
 	u16 shift;
 	u16 gap;
 	u32 access;
@@ -52,12 +66,25 @@ static inline struct sluice_cursor sluice_cursor_keyed(const struct sluice_domai
 static inline void sluice_cursor_skip(struct sluice_cursor *cursor, u32 bytes)
 {
 	cursor->offset += bytes;
+	cursor->beyond += bytes;
 }
+
+/* @cursor is at the start of a message to be sent. @seam stays the same for retransmissions. */
+static inline void sluice_cursor_frame(struct sluice_cursor *cursor, u32 length, u32 mtu,
+				       struct sluice_seam *seam)
+{
+	cursor->beyond = -length;
+	if (length > mtu && ((length - 1) & (mtu - 1)) < sizeof(u64) - 1)
+		cursor->seam = seam;
+}
+
+/* What may follow a burst of a message whose length is not known. */
+#define SLUICE_MORE_TO_COME	1
 
 bool sluice_range_allowed(const struct sluice_domain *domain, const struct sluice_sge *range,
 			  u32 access);
-int sluice_cursor_copy(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
-		       bool ends_message);
+int sluice_cursor_place(struct sluice_cursor *to, struct sluice_cursor *from, u32 length,
+			u32 following, struct sluice_seam *seam);
 int sluice_cursor_read(struct sluice_cursor *from, void *buffer, u32 length);
 
 enum sluice_atomic {

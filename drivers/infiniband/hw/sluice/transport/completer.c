@@ -193,9 +193,10 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 	struct sluice_cursor to = sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe),
 						      IB_ACCESS_LOCAL_WRITE);
 	struct sluice_cursor original = sluice_cursor_flat(&burst->operand);
-	const struct sluice_send *send = sluice_sq_send(sq, sq->acked);
+	struct sluice_send *send = sluice_sq_send(sq, sq->acked);
 	u32 done = sq->acked_psn - send->psn;
-	int err;
+	u32 offset = done * qp->attr.mtu;
+	int err = 0;
 
 	if (!answers(qp, burst, done)) {
 		bool missized = burst->op == SLUICE_OP_READ_DATA &&
@@ -205,12 +206,12 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 		return;
 	}
 
-	sluice_cursor_skip(&to, done * qp->attr.mtu);
+	sluice_cursor_skip(&to, offset);
 	if (burst->op == SLUICE_OP_ATOMIC_ACK)
-		err = sluice_cursor_copy(&to, &original, sizeof(burst->operand), true);
-	else
-		err = sluice_cursor_copy(&to, burst->payload, burst->length,
-					 done + burst->packets == send->psns);
+		err = sluice_cursor_place(&to, &original, sizeof(burst->operand), 0, &send->seam);
+	else if (burst->length)
+		err = sluice_cursor_place(&to, burst->payload, burst->length,
+					  send->length - offset - burst->length, &send->seam);
 
 	/* If it is the peer's key that failed, on the direct link, its NAK follows. */
 	if (to.faulted) {

@@ -36,9 +36,8 @@ static int place(struct sluice_qp *qp, struct sluice_burst *burst)
 	else
 		sluice_path_ip_header(path, &header, sizeof(struct udphdr) + size);
 	if (!path->infiniband || path->global)
-		status = sluice_receive_place(qp, &from, 0, sizeof(header), false);
-	return status ?: sluice_receive_place(qp, burst->payload, sizeof(header), burst->length,
-					      true);
+		status = sluice_receive_place(qp, &from, 0, sizeof(header), U32_MAX);
+	return status ?: sluice_receive_place(qp, burst->payload, sizeof(header), burst->length, 0);
 }
 
 /* Under the responder's lock. */

@@ -43,7 +43,7 @@ static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burs
 		return SLUICE_INVALID;
 
 	status = sluice_receive_place(qp, burst->payload, qp->responder.placed, burst->length,
-				      burst->flags & SLUICE_BURST_LAST);
+				      burst->flags & SLUICE_BURST_LAST ? 0 : SLUICE_MORE_TO_COME);
 	if (status < 0)
 		return SLUICE_WITHDRAWN;
 	if (status == IB_WC_LOC_LEN_ERR)
@@ -98,7 +98,8 @@ static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_bur
 	/* The cursor checks the key against the whole range, before each chunk. */
 	to = sluice_cursor_keyed(&qp->domain, &responder->target, IB_ACCESS_REMOTE_WRITE);
 	sluice_cursor_skip(&to, responder->placed);
-	if (!sluice_cursor_copy(&to, burst->payload, burst->length, last))
+	if (!sluice_cursor_place(&to, burst->payload, burst->length,
+				 responder->target.length - end, &responder->seam))
 		return SLUICE_DONE;
 	return to.faulted ? SLUICE_DENIED : SLUICE_WITHDRAWN;
 }

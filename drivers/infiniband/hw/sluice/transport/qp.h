@@ -34,12 +34,14 @@
  * @psns: how many it takes; 0 for local work, or if it failed its checks
  * @length: of its message
  * @status: IB_WC_SUCCESS, or the error that it will complete with
+ * @seam: of its message, whichever way that goes
  */
 struct sluice_send {
 	u32 psn;
 	u32 psns;
 	u32 length;
 	u8 status;
+	struct sluice_seam seam;
 };
 
 /**
@@ -186,6 +188,7 @@ struct sluice_sq {
  * @msn: for the AETH
  * @op: the request
  * @repeated: it was sent in full before a duplicate asked for it again
+ * @seam: of a READ's data
  */
 struct sluice_reply {
 	struct sluice_sge source;
@@ -197,6 +200,7 @@ struct sluice_reply {
 	u32 msn;
 	u8 op;
 	bool repeated;
+	struct sluice_seam seam;
 };
 
 /**
@@ -206,6 +210,7 @@ struct sluice_reply {
  * @msn: count of messages completed
  * @op: the message that has begun and not ended, or SLUICE_OP_NONE
  * @placed: its bytes so far
+ * @seam: the last of those, if they wait for the next burst
  * @target: the whole range of a WRITE
  * @rq: the QP's own receive queue, unless it has @srq
  * @srq: the shared one
@@ -244,6 +249,7 @@ struct sluice_responder {
 	u32 msn;
 	u8 op;
 	u32 placed;
+	struct sluice_seam seam;
 	struct sluice_sge target;
 	bool has_receive;
 	struct sluice_cqe cqe;

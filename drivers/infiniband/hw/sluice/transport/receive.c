@@ -37,13 +37,13 @@ int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes)
  * @from: the payload
  * @offset: where in the WQE's buffers it goes
  * @length: its size
- * @ends_message: see sluice_cursor_copy()
+ * @following: see sluice_cursor_place()
  *
  * Return: the enum ib_wc_status that the WQE has earned, or -EFAULT if it is the
  * sender's key that failed, on the direct link.
  */
 int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 offset, u32 length,
-			 bool ends_message)
+			 u32 following)
 {
 	const struct sluice_receive *receive = qp->responder.receive;
 	struct sluice_cursor to = sluice_cursor_keyed(&qp->responder.domain, receive->sge,
@@ -56,7 +56,7 @@ int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 o
 		return IB_WC_LOC_LEN_ERR;
 
 	sluice_cursor_skip(&to, offset);
-	err = sluice_cursor_copy(&to, from, length, ends_message);
+	err = sluice_cursor_place(&to, from, length, following, &qp->responder.seam);
 	return to.faulted ? IB_WC_LOC_PROT_ERR : err;
 }
 

@@ -7,7 +7,7 @@
 
 int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes);
 int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 offset, u32 length,
-			 bool ends_message);
+			 u32 following);
 struct sluice_cqe *sluice_receive_describe(struct sluice_qp *qp, const struct sluice_burst *burst,
 					   u32 length);
 void sluice_receive_complete(struct sluice_qp *qp);

@@ -199,6 +199,7 @@ static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 	u32 length = min(reply->source.length - offset, packets * qp->attr.mtu);
 	u32 taken;
 
+	sluice_cursor_frame(&payload, reply->source.length, qp->attr.mtu, &reply->seam);
 	sluice_cursor_skip(&payload, offset);
 	burst.flags = (reply->next == reply->start ? SLUICE_BURST_FIRST : 0) |
 		      (reply->next + packets == reply->psns ? SLUICE_BURST_LAST : 0);

@@ -133,7 +133,7 @@ static int address_datagram(struct sluice_qp *qp, const struct sluice_send_wqe *
 
 /* Describe what is next of @send, as far as the window allows. Returns the PSNs taken. */
 static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
-		    const struct sluice_send *send, struct sluice_burst *burst)
+		    struct sluice_send *send, struct sluice_burst *burst)
 {
 	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
 	u32 done = qp->sq.next_psn - send->psn;
@@ -145,7 +145,6 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	burst->rkey = wqe->rkey;
 	burst->remote_addr = wqe->remote_addr + offset;
 	burst->remote_length = kind->fills_sges ? length : send->length - offset;
-	sluice_cursor_skip(burst->payload, offset);
 
 	if (kind->fills_sges) {
 		bool swaps = kind->op == SLUICE_OP_CMP_SWAP;
@@ -157,6 +156,8 @@ static u32 describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 		return psns;
 	}
 
+	sluice_cursor_frame(burst->payload, send->length, burst->mtu, &send->seam);
+	sluice_cursor_skip(burst->payload, offset);
 	burst->packets = psns;
 	burst->length = length;
 	burst->flags = done ? 0 : SLUICE_BURST_FIRST;
