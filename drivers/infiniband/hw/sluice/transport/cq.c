@@ -151,7 +151,7 @@ static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *
 int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool solicited,
 		   struct sluice_cq_source *source)
 {
-	bool has_channel = cq->ibcq.uobject && cq->ibcq.cq_context;
+	bool has_channel = sluice_cq_has_channel(cq);
 	bool flush = cqe->status == IB_WC_WR_FLUSH_ERR;
 	struct sluice_cqe *entry;
 	int err;

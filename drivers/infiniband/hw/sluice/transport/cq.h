@@ -90,6 +90,12 @@ static inline struct sluice_cq *to_sluice_cq(struct ib_cq *ibcq)
 	return container_of(ibcq, struct sluice_cq, ibcq);
 }
 
+/* The core keeps a program's completion channel as the CQ's context. */
+static inline bool sluice_cq_has_channel(const struct sluice_cq *cq)
+{
+	return cq->ibcq.uobject && cq->ibcq.cq_context;
+}
+
 void sluice_cq_init(struct sluice_cq *cq, struct sluice_vector *vector);
 void sluice_cq_silence(struct sluice_cq *cq);
 int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool solicited,

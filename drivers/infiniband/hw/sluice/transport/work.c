@@ -32,24 +32,31 @@ enum {
  * struct sluice_ration - one CPU's share in the work that nobody else does
  * @timer: takes the turns
  * @armed: it is pending or running
+ * @resting: it is paying for a turn
  * @ticket: the latest when the timer last looked; older ones have waited since
  * @began: the start of a turn that is yet to be paid for, or 0
  */
 struct sluice_ration {
 	struct hrtimer timer;
 	bool armed;
+	bool resting;
 	unsigned long ticket;
 	ktime_t began;
 };
 
-/* Protects the backlogs, their works, the bells and the rations. A leaf, with IRQs off. */
+struct sluice_spare {
+	struct task_struct *task;
+	struct list_head node;
+};
+
+/* Protects the backlogs, their works, the bells and all below. A leaf, with IRQs off. */
 static DEFINE_SPINLOCK(backlogs_lock);
 static LIST_HEAD(backlogs);
 static unsigned long tickets;
 
 static DEFINE_PER_CPU(struct sluice_ration, rations);
-static DECLARE_WAIT_QUEUE_HEAD(spare_time);
-static struct task_struct **spare_threads;
+static struct sluice_spare *spares;
+static LIST_HEAD(sleeping_spares);
 
 /* Storage may need it in order to reclaim memory. */
 static struct workqueue_struct *kernel_queue;
@@ -59,6 +66,24 @@ static void line_up(struct sluice_backlog *backlog)
 {
 	backlog->ticket = ++tickets;
 	list_move_tail(&backlog->node, &backlogs);
+}
+
+/*
+ * A flow that changes CPU can be reordered below us, as by netem on a veth pair. So its
+ * work stays with a poller that is on this CPU, or else goes to the thread that slept last.
+ */
+static void call_for_cpu(const struct sluice_backlog *backlog)
+{
+	struct sluice_spare *spare;
+
+	if (backlog->poller == current && !this_cpu_read(rations.resting))
+		return;
+
+	spare = list_first_entry_or_null(&sleeping_spares, struct sluice_spare, node);
+	if (spare) {
+		list_del_init(&spare->node);
+		wake_up_process(spare->task);
+	}
 }
 
 static void enqueue_work(struct sluice_work *work)
@@ -109,22 +134,21 @@ static struct sluice_backlog *next_backlog(void)
 	return list_first_entry_or_null(&backlogs, struct sluice_backlog, node);
 }
 
-/* Return: true if @work is queued again. It may be gone in any case. */
-static bool take_turn(struct sluice_work *work)
+/* The caller @stays if it goes on to look for more. @work may be gone on return. */
+static void take_turn(struct sluice_work *work, bool stays)
 {
-	bool again;
-
 	work->run(work);
 	scoped_guard(spinlock_irqsave, &backlogs_lock) {
-		again = work->again;
+		if (work->again) {
+			enqueue_work(work);
+			if (!stays)
+				call_for_cpu(work->backlog);
+		}
 		work->again = false;
 		WRITE_ONCE(work->running, false);
-		if (again)
-			enqueue_work(work);
 	}
 	smp_mb(); /* pairs with the barrier before the check in wait_var_event() */
 	wake_up_var(work);
-	return again;
 }
 
 /* From any context. */
@@ -135,13 +159,12 @@ void sluice_defer(struct sluice_work *work)
 		return;
 	}
 
-	scoped_guard(spinlock_irqsave, &backlogs_lock) {
-		work->again = work->running;
-		if (work->running || !list_empty(&work->node))
-			return;
+	guard(spinlock_irqsave)(&backlogs_lock);
+	work->again = work->running;
+	if (!work->running && list_empty(&work->node)) {
 		enqueue_work(work);
+		call_for_cpu(work->backlog);
 	}
-	wake_up(&spare_time);
 }
 
 /* Return: false if @work is having a turn. Otherwise it is no longer queued. */
@@ -190,28 +213,24 @@ void sluice_backlog_init(struct sluice_backlog *backlog)
 	INIT_LIST_HEAD(&backlog->node);
 }
 
-/* A program has heard @bell, and lends its CPU for a few turns. */
-void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bell)
+/* A program has heard @bell, and lends its CPU for a few turns. It @spins if it has no channel. */
+void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bell, bool spins)
 {
 	struct sluice_work *work;
-	bool again = false;
-	int turn;
+	int turns = TURNS_PER_POLL;
 
-	for (turn = 0; turn < TURNS_PER_POLL; turn++) {
+	do {
 		cond_resched();
 
 		guard(preempt)();
 		scoped_guard(spinlock_irqsave, &backlogs_lock) {
+			backlog->poller = spins ? current : NULL;
 			work = claim_work(backlog);
 			WRITE_ONCE(*bell->word, !list_empty(&backlog->works));
 		}
-		if (!work)
-			return;
-		again |= take_turn(work);
-	}
-	/* It may not poll again. */
-	if (again)
-		wake_up(&spare_time);
+		if (work)
+			take_turn(work, --turns);
+	} while (work && turns);
 }
 
 /* The word of @bell lies in a ring that is being replaced. */
@@ -222,23 +241,39 @@ void sluice_bell_move(struct sluice_bell *bell, u32 *word)
 	bell->word = word;
 }
 
-static int work_in_spare_time(void *unused)
+/* Return: false if there was nothing to do, and @spare is ready to sleep. */
+static bool take_spare_turn(struct sluice_spare *spare)
 {
-	const struct sched_attr attr = { .sched_policy = SCHED_IDLE };
 	struct sluice_work *work;
 
-	sched_setattr_nocheck(current, &attr);
-	while (!kthread_should_stop()) {
-		wait_event_idle_exclusive(spare_time,
-					  !list_empty(&backlogs) || kthread_should_stop());
-		cond_resched();
-
-		guard(preempt)();
-		scoped_guard(spinlock_irqsave, &backlogs_lock)
-			work = claim_work(next_backlog());
-		if (work)
-			take_turn(work);
+	guard(preempt)();
+	scoped_guard(spinlock_irqsave, &backlogs_lock) {
+		list_del_init(&spare->node);
+		work = claim_work(next_backlog());
+		if (!work) {
+			list_add(&spare->node, &sleeping_spares);
+			set_current_state(TASK_IDLE);
+			return false;
+		}
 	}
+	take_turn(work, true);
+	return true;
+}
+
+static int work_in_spare_time(void *spare)
+{
+	const struct sched_attr attr = { .sched_policy = SCHED_IDLE };
+
+	sched_setattr_nocheck(current, &attr);
+	for (;;) {
+		if (take_spare_turn(spare))
+			cond_resched();
+		else if (kthread_should_stop())
+			break;
+		else
+			schedule();
+	}
+	__set_current_state(TASK_RUNNING);
 	return 0;
 }
 
@@ -264,10 +299,15 @@ static enum hrtimer_restart work_on_ration(struct hrtimer *timer)
 		struct sluice_backlog *backlog = next_backlog();
 
 		ration->armed = backlog;
+		ration->resting = backlog && (long)(ration->ticket - backlog->ticket) >= 0;
 		if (!backlog)
 			return HRTIMER_NORESTART;
-		if ((long)(ration->ticket - backlog->ticket) >= 0)
+		if (ration->resting) {
+			backlog->poller = NULL;
 			work = claim_work(backlog);
+			if (!list_empty(&backlogs))
+				call_for_cpu(backlog);
+		}
 		ration->ticket = tickets;
 	}
 	if (!work)
@@ -275,8 +315,7 @@ static enum hrtimer_restart work_on_ration(struct hrtimer *timer)
 
 	/* Packets for this host are received after this returns, and belong to the turn. */
 	ration->began = ktime_get();
-	if (take_turn(work))
-		wake_up(&spare_time);
+	take_turn(work, false);
 	return come_back_in(timer, 0);
 }
 
@@ -287,9 +326,9 @@ void sluice_workers_exit(void)
 
 	for_each_possible_cpu(cpu)
 		hrtimer_cancel(&per_cpu(rations, cpu).timer);
-	for (cpu = 0; cpu < nr_cpu_ids && spare_threads[cpu]; cpu++)
-		kthread_stop(spare_threads[cpu]);
-	kfree(spare_threads);
+	for (cpu = 0; cpu < nr_cpu_ids && spares[cpu].task; cpu++)
+		kthread_stop(spares[cpu].task);
+	kfree(spares);
 	destroy_workqueue(kernel_queue);
 }
 
@@ -304,24 +343,26 @@ int sluice_workers_init(void)
 		timer->function = work_on_ration;
 	}
 
-	spare_threads = kcalloc(nr_cpu_ids, sizeof(*spare_threads), GFP_KERNEL);
-	if (!spare_threads)
+	spares = kcalloc(nr_cpu_ids, sizeof(*spares), GFP_KERNEL);
+	if (!spares)
 		return -ENOMEM;
 
 	kernel_queue = alloc_workqueue("sluice", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!kernel_queue) {
-		kfree(spare_threads);
+		kfree(spares);
 		return -ENOMEM;
 	}
 
 	for (i = 0; i < num_online_cpus(); i++) {
-		struct task_struct *thread = kthread_run(work_in_spare_time, NULL, "sluice-w%d", i);
+		struct task_struct *task;
 
-		if (IS_ERR(thread)) {
+		INIT_LIST_HEAD(&spares[i].node);
+		task = kthread_run(work_in_spare_time, &spares[i], "sluice-spare%d", i);
+		if (IS_ERR(task)) {
 			sluice_workers_exit();
-			return PTR_ERR(thread);
+			return PTR_ERR(task);
 		}
-		spare_threads[i] = thread;
+		spares[i].task = task;
 	}
 	return 0;
 }

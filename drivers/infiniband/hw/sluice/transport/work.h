@@ -9,11 +9,13 @@
  * struct sluice_backlog - the queued work of one program's context
  * @works: oldest first
  * @node: among the backlogs that have work
+ * @poller: the task that last helped, if it looks like one that never sleeps. Only a name.
  * @ticket: drawn when it last went to the end of those
  */
 struct sluice_backlog {
 	struct list_head works;
 	struct list_head node;
+	const void *poller;
 	unsigned long ticket;
 };
 
@@ -48,7 +50,7 @@ void sluice_work_await(struct sluice_work *work);
 void sluice_work_cancel(struct sluice_work *work);
 
 void sluice_backlog_init(struct sluice_backlog *backlog);
-void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bell);
+void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bell, bool spins);
 void sluice_bell_move(struct sluice_bell *bell, u32 *word);
 
 int sluice_workers_init(void);

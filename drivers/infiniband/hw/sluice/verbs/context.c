@@ -64,9 +64,10 @@ static int UVERBS_HANDLER(SLUICE_METHOD_CQ_KICK)(struct uverbs_attr_bundle *attr
 static int UVERBS_HANDLER(SLUICE_METHOD_CQ_WORK)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_uobject *object = uverbs_attr_get_uobject(attrs, SLUICE_ATTR_KICK_HANDLE);
+	struct sluice_cq *cq = to_sluice_cq(object->object);
 
-	sluice_backlog_help(sluice_backlog_of(object->context),
-			    &to_sluice_cq(object->object)->bell);
+	sluice_backlog_help(sluice_backlog_of(object->context), &cq->bell,
+			    !sluice_cq_has_channel(cq));
 	return 0;
 }
 
