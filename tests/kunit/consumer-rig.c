@@ -69,6 +69,7 @@ int rig_init(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, rig);
 	test->priv = rig;
 	rig->test = test;
+	rig->timeout = 18;
 	init_completion(&rig->gate);
 	complete_all(&rig->gate);
 	rig->results = own(rig, free_results, vcalloc(RIG_IDS, sizeof(*rig->results)));
@@ -153,7 +154,7 @@ static void connect_qp(struct rig *rig, struct ib_qp *qp, u32 peer)
 		.max_dest_rd_atomic = 4,
 		.min_rnr_timer = IB_RNR_TIMER_020_48,
 		.port_num = 1,
-		.timeout = 18,
+		.timeout = rig->timeout,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 	};

@@ -35,6 +35,7 @@ struct rig_result {
  * @pd: of every object
  * @polled: a CQ that rig_expect() has to poll, or NULL
  * @gate: while it is closed, a workqueue CQ's handlers wait
+ * @timeout: of the QPs that are connected next
  * @completions: how many were handled
  * @events: bit N is set once a QP has had the event N
  * @results: by id
@@ -45,6 +46,7 @@ struct rig {
 	struct ib_pd *pd;
 	struct ib_cq *polled;
 	struct completion gate;
+	u8 timeout;
 	atomic_t completions;
 	unsigned long events;
 	struct rig_result *results;
