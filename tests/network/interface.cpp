@@ -73,6 +73,34 @@ TEST_F(LocalQueue, OneThatNeverTakesAPacketDoesNotStallDatagrams)
 
 using IpGroup = DeviceTest;
 
+TEST_F(IpGroup, AMemberOnThisHostGetsEachDatagramOnceThoughTheQueueIsFull)
+{
+    constexpr uint64_t count = 40;
+    const Buffer from = filled(1000), to = blank();
+
+    run_command({"tc", "qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "1mbit", "burst", "2k",
+                 "limit", "2k"});
+    const Finally mend([] { run_command({"tc", "qdisc", "del", "dev", "eth0", "root"}); });
+    for (const Family family : {ipv4, ipv6}) {
+        const ibv_gid group = parse_gid(family == ipv4 ? "::ffff:239.1.2.3" : "ff0e::1:203");
+        const Pair pair(pd, {.type = IBV_QPT_UD, .depth = 2 * count});
+        ibv_ah_attr address = route(group, family);
+        const auto ah = own(ibv_create_ah(pd, &address));
+        const uint64_t pauses = counter("tx_pauses");
+
+        must(ibv_attach_mcast(pair.b.get(), &group, 0));
+        const Finally leave([&] { must(ibv_detach_mcast(pair.b.get(), &group, 0)); });
+        pair.b.receive_all(receives(0, 2 * count, {to.sge()}));
+        for (uint32_t i = 0; i < count; i++)
+            pair.a.post(Send::message(i, {from.sge()}).with_imm(i).to(ah.get(), 0xffffff));
+        for (uint32_t i = 0; i < count; i++)
+            ASSERT_EQ(pair.b.received.expect(i).imm_data, i);
+        pair.a.sent.expect_run(0, count);
+        pair.b.received.expect_empty();
+        EXPECT_GT(counter("tx_pauses"), pauses);
+    }
+}
+
 TEST_F(IpGroup, IsJoinedWhileAnyQpIsAttached)
 {
     const struct {

@@ -24,6 +24,7 @@ enum Opcode : uint8_t {
     write_only = 0x0a,
     write_only_imm = 0x0b,
     read_request = 0x0c,
+    read_response_middle = 0x0e,
     read_response_only = 0x10,
     acknowledge = 0x11,
     atomic_acknowledge = 0x12,

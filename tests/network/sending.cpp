@@ -4,6 +4,8 @@
 
 #include "scripted.h"
 
+#include <thread>
+
 namespace sluice::test
 {
 namespace
@@ -12,7 +14,7 @@ namespace
 class Sending : public ScriptedPeer
 {
 protected:
-    static constexpr uint32_t window = 256;
+    static constexpr uint32_t window = 32768 / mtu;
 
     void start_long_write() const
     {
@@ -30,7 +32,7 @@ protected:
     }
 
 private:
-    const Buffer source_ = blank(4 * window * mtu);
+    const Buffer source_ = blank(64 * window * mtu);
     uint32_t peer_psn_ = first_psn;
 };
 OVER_BOTH_FAMILIES(Sending);
@@ -69,12 +71,16 @@ TEST_P(Sending, ALostLastPacketIsResentLongBeforeTheAckTimeout)
     constexpr uint8_t hours = 31;
     const uint64_t probes = counter("loss_probes"), timeouts = counter("ack_timeouts");
 
-    // There are more probes than retries.
+    // The first write is for timing the path. There are more probes than retries.
     connect(hours, 1);
+    qp.post(Send::write(0, {}, {}));
+    inject(answer(first_psn));
+    qp.sent.expect(0);
+    expect(write_only, first_psn);
     qp.post(Send::write(1, {memory.sge(0, 64)}, {}));
     for (int copy = 0; copy < 4; copy++)
-        expect(write_only, first_psn);
-    inject(answer(first_psn));
+        expect(write_only, first_psn + 1);
+    inject(answer(first_psn + 1));
     qp.sent.expect(1);
     EXPECT_GE(counter("loss_probes"), probes + 3);
     EXPECT_EQ(counter("ack_timeouts"), timeouts);
@@ -92,14 +98,53 @@ TEST_P(Sending, AnUnreachablePeerFailsAfterExactlyItsTimeouts)
     EXPECT_EQ(counter("ack_timeouts"), timeouts + retries + 1);
 }
 
+TEST_P(Sending, TheWindowDoublesEachRoundTripOfALongPath)
+{
+    uint32_t sent = 0;
+
+    // The first trip is the longest, so that none of the others looks like a queue.
+    start_long_write();
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    for (uint32_t size = window; size <= 4 * window; size *= 2) {
+        expect_flight(sent, size);
+        sent += size;
+        inject(answer(first_psn + sent - 1));
+    }
+}
+
+TEST_P(Sending, ALongReadIsAskedForInPartsThatKeepTheirEnds)
+{
+    constexpr uint32_t part = window / 2;
+    const Buffer to = blank(4 * window * mtu);
+    const auto expect_request = [&](uint32_t first, uint32_t packets) {
+        Octets range;
+
+        put(range, first * mtu, 8);
+        put(range, 7, 4);
+        put(range, packets * mtu, 4);
+        EXPECT_EQ(expect(read_request, first_psn + first).body, range);
+    };
+
+    connect();
+    qp.post(Send::read(1, {to.sge()}, {.addr = 0, .rkey = 7}));
+    expect_request(0, part);
+    expect_request(part, part);
+    expect_flight(0, 0);
+
+    inject(packet(read_response_middle, first_psn, Octets(mtu)));
+    inject(packet(read_response_middle, first_psn + 2, Octets(mtu)));
+    expect_request(1, part - 1);
+    expect_flight(0, 0);
+}
+
 TEST_P(Sending, ALossHalvesTheWindowWhichThenGrows)
 {
     start_long_write();
     expect_flight(0, window);
-    inject(answer(first_psn + 10, nak_sequence), "seq_naks_received");
-    expect_flight(10, window / 2);
-    inject(answer(first_psn + 10 + window / 2 - 1));
-    expect_flight(10 + window / 2, window / 2 + 3);
+    inject(answer(first_psn, nak_sequence), "seq_naks_received");
+    expect_flight(0, window / 2);
+    inject(answer(first_psn + window / 2 - 1));
+    expect_flight(window / 2, window / 2 + 2);
 }
 
 TEST_P(Sending, CnpsHalveTheWindowOnceARoundTrip)
@@ -108,8 +153,8 @@ TEST_P(Sending, CnpsHalveTheWindowOnceARoundTrip)
     expect_flight(0, window);
     for (int copy = 0; copy < 2; copy++)
         inject(packet(cnp, 0, Octets(16)), "cnps_received");
-    inject(answer(first_psn + window / 2 + 9));
-    expect_flight(window, 10 + 4);
+    inject(answer(first_psn + window - 1));
+    expect_flight(window, window / 2 + 4);
 }
 
 TEST_P(Sending, AMarkedRequestIsAnsweredWithACnp)

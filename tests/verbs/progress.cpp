@@ -1,0 +1,305 @@
+// Deferred work goes on whatever a program does with its CPUs, and takes none from others.
+#include <support/fixture.h>
+
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <csignal>
+#include <numeric>
+#include <sstream>
+#include <thread>
+
+namespace sluice::test
+{
+namespace
+{
+
+using namespace std::chrono_literals;
+
+constexpr size_t mebibyte = 1 << 20;
+
+int cpu_count()
+{
+    return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+// Runs an action in a thread that nothing but an interrupt takes its CPU from.
+std::jthread in_real_time(int cpu, const std::function<void(std::stop_token)> &action)
+{
+    return std::jthread([cpu, action](const std::stop_token &stop) {
+        const sched_param priority{.sched_priority = sched_get_priority_max(SCHED_FIFO)};
+
+        try {
+            pin_to(cpu);
+            must(sched_setscheduler(0, SCHED_FIFO, &priority));
+            action(stop);
+        } catch (const std::runtime_error &error) {
+            ADD_FAILURE() << error.what();
+        }
+    });
+}
+
+// The kernel lends a CPU to starving tasks about once a second, which is too seldom for all
+// of a test's rounds.
+class RealTime : public LinkTest
+{
+protected:
+    static constexpr int rounds = 60;
+    static constexpr Path hasty{.timeout = 14, .rnr_timer = 1};
+
+    void spin_until(const std::function<bool()> &condition, Where where = {}) const
+    {
+        while (!condition())
+            if (Clock::now() > deadline_)
+                fail("spun in vain", where);
+    }
+
+    void spin_for(const Cq &cq, ibv_wc_status status = IBV_WC_SUCCESS, Where where = {}) const
+    {
+        ibv_wc wc{};
+
+        spin_until([&] { return ibv_poll_cq(cq.get(), 1, &wc) != 0; }, where);
+        if (wc.status != status)
+            fail(describe({wc.wr_id, wc.status}), where);
+    }
+
+    // With one CPU occupied, and then with all.
+    static void occupy(const std::function<void()> &round)
+    {
+        const auto run = [&](const std::stop_token &) {
+            for (int i = 0; i < rounds / 2; i++)
+                round();
+        };
+
+        in_real_time(0, run).join();
+        in_real_time(0, [&](const std::stop_token &stop) {
+            std::atomic<int> spinning = 1;
+            std::vector<std::jthread> others;
+
+            // A thread starts with its creator's CPU and policy, so they are given up for that.
+            const sched_param normal{}, urgent{.sched_priority = 1};
+            must(sched_setscheduler(0, SCHED_OTHER, &normal));
+            for (int cpu = 1; cpu < cpu_count(); cpu++)
+                others.push_back(in_real_time(cpu, [&](const std::stop_token &done) {
+                    for (spinning++; !done.stop_requested();)
+                        ;
+                }));
+            await("the other threads", [&] { return spinning == cpu_count(); });
+            must(sched_setscheduler(0, SCHED_FIFO, &urgent));
+            run(stop);
+        }).join();
+    }
+
+private:
+    const Clock::time_point deadline_ = Clock::now() + patience;
+};
+ON_BOTH_LINKS(RealTime);
+
+TEST_P(RealTime, APollerGetsItsLongReads)
+{
+    const Pair pair(pd, {}, hasty);
+    const Buffer from = filled(33 * page), to = blank(33 * page);
+
+    occupy([&] {
+        pair.a.post(Send::read(1, {to.sge()}, from.remote()));
+        spin_for(pair.a.sent);
+    });
+    EXPECT_TRUE(same(to.bytes(), from.bytes()));
+}
+
+TEST_P(RealTime, RnrRetriesGoOutWhileAProgramWatchesOnlyItsMemory)
+{
+    const Pair pair(pd, {}, hasty);
+    const Buffer from = blank(8), to = blank(8);
+
+    occupy([&] {
+        from.word()++;
+        pair.a.post(Send::message(1, {from.sge()}).unsignalled());
+        pair.b.receive(2, {to.sge()});
+        spin_until([&] { return std::atomic_ref(to.word()) == from.word(); });
+        spin_for(pair.b.received);
+    });
+}
+
+TEST_P(RealTime, LostPacketsAreSentAgain)
+{
+    const std::string rules = "/sys/kernel/debug/sluice/" + name + "/inject";
+    const Pair pair(pd, {}, hasty);
+    const Buffer from = blank(8), to = blank(8);
+
+    occupy([&] {
+        from.word()++;
+        write_file(rules, "drop qp=" + std::to_string(pair.b.number()));
+        pair.a.post(Send::write(1, {from.sge()}, to.remote()));
+        spin_until([&] { return std::atomic_ref(to.word()) == from.word(); });
+        spin_for(pair.a.sent);
+    });
+}
+
+TEST_P(RealTime, AFailedQpIsFlushed)
+{
+    std::vector<std::unique_ptr<Pair>> pairs(rounds);
+    auto next = pairs.begin();
+
+    for (auto &pair : pairs)
+        pair = std::make_unique<Pair>(pd);
+    occupy([&] {
+        const Qp &qp = (*next++)->a;
+
+        qp.receive(1);
+        qp.post(Send::message(2, {{.length = 1}}));
+        spin_for(qp.sent, IBV_WC_LOC_PROT_ERR);
+        spin_for(qp.received, flushed);
+    });
+}
+
+// This process may have a tenth of a CPU, while others want all of every one.
+class Bystander : public LinkTest
+{
+protected:
+    ~Bystander() override
+    {
+        write_file(cgroups_ + "cgroup.procs", "0");
+        rmdir((cgroups_ + "held").c_str());
+        for (const pid_t child : children_) {
+            kill(child, SIGKILL);
+            waitpid(child, nullptr, 0);
+        }
+    }
+
+    void start()
+    {
+        for (int cpu = 0; cpu < cpu_count(); cpu++) {
+            children_.push_back(fork());
+            if (children_.back() == 0)
+                for (pin_to(cpu);; std::atomic_signal_fence(std::memory_order_seq_cst))
+                    sched_getcpu();
+        }
+        write_file(cgroups_ + "cgroup.subtree_control", "+cpu");
+        must(mkdir((cgroups_ + "held").c_str(), S_IRWXU));
+        write_file(cgroups_ + "held/cpu.max", "10000 100000");
+        write_file(cgroups_ + "held/cgroup.procs", "0");
+    }
+
+    // By the ticks that find each CPU in user mode, which a slow machine does not change.
+    static void expect_left_four_fifths()
+    {
+        const auto before = ticks();
+
+        std::this_thread::sleep_for(2s);
+        const auto after = ticks();
+        for (size_t cpu = 0; cpu < after.size(); cpu++)
+            EXPECT_GE(5 * (after[cpu].user - before[cpu].user),
+                      4 * (after[cpu].all - before[cpu].all))
+                << "CPU " << cpu;
+    }
+
+private:
+    struct Ticks {
+        long user, all;
+    };
+
+    static std::vector<Ticks> ticks()
+    {
+        std::istringstream lines(read_file("/proc/stat"));
+        std::vector<Ticks> cpus;
+        std::string label;
+
+        for (std::getline(lines, label); lines >> label && label.starts_with("cpu");) {
+            std::array<long, 7> columns{};
+
+            for (long &column : columns)
+                lines >> column;
+            cpus.push_back({columns[0], std::accumulate(columns.begin(), columns.end(), 0L)});
+            std::getline(lines, label);
+        }
+        return cpus;
+    }
+
+    const std::string cgroups_ = "/sys/fs/cgroup/";
+    std::vector<pid_t> children_;
+};
+ON_BOTH_LINKS(Bystander);
+
+TEST_P(Bystander, HeavyKeepsItsCpuBesideSendsThatFindNoReceive)
+{
+    const Cq cq(context);
+    std::vector<std::unique_ptr<Pair>> pairs(300);
+
+    for (auto &pair : pairs) {
+        pair = std::make_unique<Pair>(pd, Shape{.send_cq = &cq, .recv_cq = &cq, .depth = 1},
+                                      Path{.rnr_timer = 1});
+    }
+    for (const auto &pair : pairs)
+        pair->a.post(Send::message(1));
+    start();
+    expect_left_four_fifths();
+    cq.expect_empty();
+}
+
+TEST_P(Bystander, HeavyKeepsItsCpuBesideAStreamOfReads)
+{
+    const Pair pair(pd, {.depth = 1024});
+    const Buffer from = blank(32 * mebibyte), to = blank(32 * mebibyte);
+    const std::string moved = on_wire() ? "wire_tx_bytes" : "direct_bytes";
+
+    pair.a.post_all(std::vector(1024, Send::read(1, {to.sge()}, from.remote()).unsignalled()));
+    start();
+    expect_left_four_fifths();
+    const uint64_t before = counter(moved);
+    await("the stream to go on", [&] { return counter(moved) > before + mebibyte; });
+}
+
+using Waiting = LinkTest;
+ON_BOTH_LINKS(Waiting);
+
+// Each wait is an eighth of the time so far, so ten times as long takes twenty tries more.
+TEST_P(Waiting, ASendThatFindsNoReceiveIsTriedLessAndLessOften)
+{
+    const Pair pair(pd, {}, {.rnr_timer = 1});
+    const uint64_t before = counter("rnr_naks_sent");
+
+    pair.a.post(Send::message(1));
+    std::this_thread::sleep_for(1s);
+    EXPECT_LT(counter("rnr_naks_sent") - before, 200);
+    pair.b.receive(2);
+    pair.a.sent.expect(1);
+}
+
+TEST_P(Waiting, ACompletionThatCanBePolledHasItsEventOnTheChannel)
+{
+    constexpr int rounds = 300;
+    const auto channel = own(ibv_create_comp_channel(context));
+    const Cq cq(context, 4, channel.get());
+    const Pair pair(pd, {}, {.recv_cq = &cq}, {});
+    std::atomic<int> armed = 0;
+    const std::jthread sender([&](const std::stop_token &stop) {
+        pin_to(1);
+        for (int sent = 0; !stop.stop_requested();)
+            if (armed > sent)
+                pair.a.run(Send::message(sent++));
+    });
+    int missing = 0;
+
+    std::jthread([&] {
+        pin_to(0);
+        for (int round = 0; round < rounds; round++) {
+            const auto deadline = Clock::now() + patience;
+            ibv_wc wc{};
+
+            pair.b.receive(round);
+            must(ibv_req_notify_cq(cq.get(), 0));
+            armed++;
+            while (!ibv_poll_cq(cq.get(), 1, &wc))
+                ASSERT_LT(Clock::now(), deadline);
+            missing += !readable(channel->fd);
+            cq.expect_notification();
+        }
+    }).join();
+    EXPECT_EQ(missing, 0);
+}
+
+} // namespace
+} // namespace sluice::test
