@@ -10,9 +10,9 @@ CALIBRATIONS = 5
 
 
 def perftest(ends: tuple[End, End], program: str, column: int, *options: str) -> float:
-    """Run for a second through the connection manager, and return a column of the result line."""
-    passive, active = ([*end.prefix, program, "-d", end.device, "-R", "-F", "-D", "1", "-f", "0", *options]
-                       for end in ends)
+    """Run through the connection manager, by default for a second, and return a column of the result line."""
+    length = () if "-n" in options else ("-D", "1", "-f", "0")
+    passive, active = ([*end.prefix, program, "-d", end.device, "-R", "-F", *length, *options] for end in ends)
     for _ in range(CALIBRATIONS):
         with server(passive, lambda: ":18515" in run(*ends[0].prefix, *"rdma resource show cm_id".split())):
             output = run(*active, ends[0].address)
