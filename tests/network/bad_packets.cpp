@@ -94,12 +94,12 @@ TEST_P(BadPacket, AReceiveInUseReportsTheErrorInPlaceOfAnEvent)
 
     // Four bytes of its data become the immediate.
     short_write.opcode = write_only_imm;
-    for (const std::vector<Packet> &packets : std::vector<std::vector<Packet>>{
-             {packet(send_first, first_psn, Octets(mtu - 4))},
-             {begun, packet(send_last, first_psn + 1)},
-             {begun, packet(send_only, first_psn + 1)},
-             {begun, write(first_psn + 1, 8)},
-             {short_write}}) {
+    for (const std::vector<Packet> &packets :
+         std::vector<std::vector<Packet>>{{packet(send_first, first_psn, Octets(mtu - 4))},
+                                          {begun, packet(send_last, first_psn + 1)},
+                                          {begun, packet(send_only, first_psn + 1)},
+                                          {begun, write(first_psn + 1, 8)},
+                                          {short_write}}) {
         connect();
         qp.receive_all(receives(1, 2, {memory.sge()}));
         for (const Packet &next : packets) {
@@ -179,9 +179,10 @@ TEST_P(BadPacket, AGapGetsOneNakAndADuplicateIsNotPlaced)
 
 TEST_P(BadPacket, AnAnswerOfTheWrongSizeOrKindFailsItsRead)
 {
-    for (const auto &[opcode, size, status] : {std::tuple(read_response_only, 4, IBV_WC_LOC_LEN_ERR),
-                                               {read_response_only, 12, IBV_WC_LOC_LEN_ERR},
-                                               {atomic_acknowledge, 8, IBV_WC_BAD_RESP_ERR}}) {
+    for (const auto &[opcode, size, status] :
+         {std::tuple(read_response_only, 4, IBV_WC_LOC_LEN_ERR),
+          {read_response_only, 12, IBV_WC_LOC_LEN_ERR},
+          {atomic_acknowledge, 8, IBV_WC_BAD_RESP_ERR}}) {
         connect();
         qp.post(Send::read(1, {memory.sge(0, 8)}, {}));
         expect(read_request, first_psn);

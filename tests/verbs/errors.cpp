@@ -112,7 +112,8 @@ TEST_P(RemoteError, WrongKeyWithImmediateData)
             pair.b.receive_all(receives(1, posted));
         pair.a.run(Send::write(3, {from.sge(0, size)}, {}).with_imm(0), IBV_WC_REM_ACCESS_ERR);
         if (posted)
-            pair.b.received.expect_all({{1, takes ? IBV_WC_LOC_ACCESS_ERR : flushed}, {2, flushed}});
+            pair.b.received.expect_all(
+                {{1, takes ? IBV_WC_LOC_ACCESS_ERR : flushed}, {2, flushed}});
         if (!takes)
             expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
         EXPECT_EQ(pair.b.state(), IBV_QPS_ERR);
