@@ -25,7 +25,9 @@ def routed_namespaces() -> Iterator[tuple[End, End]]:
         ends = []
         for number in 0, 1:
             name, network = f"bench{number}", f"198.18.{number}"
-            for line in (f"link add {name} netns {name} type veth peer {name} netns bench2",
+            # The connection manager takes a neighbour on an interface of the same index for its own.
+            for line in (f"link add {name} index 1{number} netns {name} type veth peer {name} index 2{number} "
+                         "netns bench2",
                          f"-n {name} link set {name} up", f"-n bench2 link set {name} up",
                          f"-n {name} address add {network}.1/24 dev {name}",
                          f"-n bench2 address add {network}.2/24 dev {name}",
