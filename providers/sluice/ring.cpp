@@ -23,8 +23,9 @@ int Ring::map(int fd, const sluice_ring_info &info)
     if (!std::in_range<std::size_t>(info.mmap_size))
         return ENOMEM;
 
-    void *address = mmap64(nullptr, info.mmap_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-                           static_cast<off64_t>(info.mmap_offset));
+    // Populated, so that posting and polling take no page fault.
+    void *address = mmap64(nullptr, info.mmap_size, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_POPULATE, fd, static_cast<off64_t>(info.mmap_offset));
     if (address == MAP_FAILED)
         return errno;
 

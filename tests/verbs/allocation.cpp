@@ -52,6 +52,56 @@ private:
     rlimit old_limit_{};
 };
 
+// While it lives, the process is in a memory cgroup of its own.
+class MemoryCgroup
+{
+public:
+    MemoryCgroup()
+    {
+        write_file(root_ + "/cgroup.subtree_control", "+memory");
+        must(mkdir(path_.c_str(), 0700));
+        write_file(path_ + "/cgroup.procs", "0");
+    }
+    MemoryCgroup(const MemoryCgroup &) = delete;
+    MemoryCgroup &operator=(const MemoryCgroup &) = delete;
+    ~MemoryCgroup()
+    {
+        write_file(root_ + "/cgroup.procs", "0");
+        rmdir(path_.c_str());
+    }
+
+    size_t charged() const { return number_after("", path_ + "/memory.current"); }
+    size_t stat(const std::string &name) const
+    {
+        return number_after("\n" + name + " ", path_ + "/memory.stat");
+    }
+
+private:
+    const std::string root_ = "/sys/fs/cgroup", path_ = root_ + "/sluice-test";
+};
+
+// Keeps the mappings that it inherits.
+class IdleChild
+{
+public:
+    IdleChild()
+    {
+        if (!pid_)
+            _exit(pause());
+        must(pid_ < 0 ? -1 : 0);
+    }
+    IdleChild(const IdleChild &) = delete;
+    IdleChild &operator=(const IdleChild &) = delete;
+    ~IdleChild()
+    {
+        kill(pid_, SIGKILL);
+        waitpid(pid_, nullptr, 0);
+    }
+
+private:
+    const pid_t pid_ = fork();
+};
+
 class Allocation : public DeviceTest
 {
 protected:
@@ -118,49 +168,64 @@ TEST_F(Allocation, RingsAndRegionsCountAgainstMemlock)
     EXPECT_EQ(ibv_resize_cq(cq.get(), 32768), ENOMEM);
 }
 
-TEST_F(Allocation, ARingIsChargedForAsLongAsItIsMapped)
+TEST_F(Allocation, AChildsMappingsDoNotCountAgainstItsParent)
 {
     const size_t before = pinned_bytes();
-    const auto make = large_objects().front();
     const Unprivileged user;
 
-    must(make());
+    for (const auto &make : large_objects()) {
+        must(make());
 
-    const pid_t keeper = fork();
+        const IdleChild child;
 
-    if (!keeper)
-        _exit(pause());
-    ASSERT_GT(keeper, 0);
-    kept.clear();
-    EXPECT_EQ(make(), ENOMEM);
-    EXPECT_GE(pinned_bytes(), before + mebibyte);
+        kept.clear();
+        EXPECT_EQ(pinned_bytes(), before);
+        EXPECT_EQ(make(), 0);
+        kept.clear();
+    }
+}
 
-    must(kill(keeper, SIGKILL));
-    waitpid(keeper, nullptr, 0);
-    await("the refund", [&] { return pinned_bytes() == before; });
-    EXPECT_EQ(make(), 0);
+TEST_F(Allocation, ARingThatStaysMappedIsChargedButNotLocked)
+{
+    const MemoryCgroup group;
+
+    for (const auto &make : large_objects()) {
+        must(make());
+        await("a locked ring", [&] { return group.stat("unevictable") >= mebibyte / 2; });
+        {
+            const IdleChild child;
+
+            kept.clear();
+            await("the unlocking", [&] { return group.stat("unevictable") < mebibyte / 2; });
+            EXPECT_GE(group.stat("shmem"), mebibyte);
+        }
+        await("the refund", [&] { return group.stat("shmem") < mebibyte / 2; });
+    }
+}
+
+TEST_F(Allocation, ASmallRingLocksNoHugePage)
+{
+    const std::string policy = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+    const MemoryCgroup group;
+    const Finally restore([&] { write_file(policy, "never"); });
+
+    write_file(policy, "always");
+    for (int i = 0; i < 8; i++)
+        kept.emplace_front(own(try_create_qp(128, 1)));
+    EXPECT_LT(group.charged(), 2 * mebibyte);
 }
 
 TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
 {
-    const std::string root = "/sys/fs/cgroup", group = root + "/sluice-test";
+    const MemoryCgroup group;
 
-    write_file(root + "/cgroup.subtree_control", "+memory");
-    must(mkdir(group.c_str(), 0700));
-
-    const Finally leave([&] {
-        write_file(root + "/cgroup.procs", "0");
-        rmdir(group.c_str());
-    });
-
-    write_file(group + "/cgroup.procs", "0");
     for (const auto &make : large_objects()) {
-        const size_t before = number_after("", group + "/memory.current");
+        const size_t before = group.charged();
 
         // Each CPU may hold a quarter of a mebibyte that was charged in advance.
         must(make());
         must(make());
-        EXPECT_GE(number_after("", group + "/memory.current"), before + mebibyte);
+        EXPECT_GE(group.charged(), before + mebibyte);
     }
 }
 
@@ -294,7 +359,7 @@ TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
         must(connected.try_step(IBV_QPS_INIT, 0));
         return error;
     });
-    await("the last refund", [&] { return pinned_bytes() == pinned; });
+    EXPECT_EQ(pinned_bytes(), pinned);
     Pair(pd.get()).a.run(Send::write(1, {memory.sge()}, memory.remote()));
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <csignal>
 #include <future>
 
 namespace sluice::test
@@ -177,6 +178,31 @@ TEST_P(Process, ForkLeavesTheParentItsMemoryAndQueues)
     ASSERT_EQ(waitpid(child, &status, 0), child);
     EXPECT_EQ(status, 0);
     exchange();
+}
+
+TEST_P(Process, AChildSharesTheQueuesAndOutlivesThem)
+{
+    auto pair = std::make_unique<Pair>(pd);
+    ibv_qp *const receiver = pair->b.get();
+    int status = -1;
+    const pid_t child = fork();
+
+    if (!child) {
+        int error = try_receive(receiver, receives(7, 1)).error;
+
+        if (!error && !raise(SIGSTOP))
+            error = try_receive(receiver, receives(8, 1)).error;
+        _exit(error);
+    }
+    ASSERT_EQ(waitpid(child, &status, WUNTRACED), child);
+    ASSERT_TRUE(WIFSTOPPED(status));
+    pair->a.run(Send::message(1));
+    pair->b.received.expect(7);
+
+    pair.reset();
+    must(kill(child, SIGCONT));
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, W_EXITCODE(EIO, 0));
 }
 
 } // namespace

@@ -65,6 +65,7 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ sluice_copy_init },
+	{ sluice_rings_init, sluice_rings_exit },
 	{ sluice_crc_init, sluice_crc_exit },
 	{ sluice_buffers_init, sluice_buffers_exit },
 	{ sluice_vectors_init, sluice_vectors_exit },
@@ -104,7 +105,6 @@ static void __exit sluice_exit(void)
 	rdma_link_unregister(&ib_link);
 	rdma_link_unregister(&roce_link);
 	ib_unregister_driver(SLUICE_DRIVER_ID);
-	sluice_rings_exit();
 	stop_parts(ARRAY_SIZE(parts));
 }
 

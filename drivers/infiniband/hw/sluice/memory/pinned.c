@@ -8,7 +8,6 @@
 #include <rdma/ib_verbs.h>
 
 #include "memory/pinned.h"
-#include "memory/ring.h"
 
 static void *map_pages(struct ib_umem *umem)
 {
@@ -46,11 +45,6 @@ int sluice_pin(struct sluice_pinned *pinned, struct ib_device *device, u64 start
 		return -ENOMEM;
 
 	umem = ib_umem_get(device, start, length, access);
-	if (PTR_ERR_OR_ZERO(umem) == -ENOMEM) {
-		/* Rings that have just been unmapped may still be charged. */
-		sluice_rings_reap();
-		umem = ib_umem_get(device, start, length, access);
-	}
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

@@ -1,7 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <linux/mm.h>
+/*
+ * A program's ring is a shmem file, whose pages are locked for as long as the kernel
+ * uses them. Mappings may outlive the object, the device and the module, in children
+ * too. What they keep is then ordinary shared memory, which the driver can forget.
+ */
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/pagevec.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/shmem_fs.h>
+#include <linux/swap.h>
 #include <linux/vmalloc.h>
 
 #include "memory/ring.h"
@@ -9,112 +18,144 @@
 /**
  * struct sluice_mapping - the memory of a program's ring
  * @entry: lets the program map it
- * @mm: is charged for it
- * @memory: its pages
- * @size: their bytes
- * @released: so many bytes at the start are known to have no other user
- * @node: in @retired, once the core has finished with @entry
+ * @mm: has it counted against RLIMIT_MEMLOCK
+ * @file: what the program maps
+ * @memory: where the kernel sees it
+ * @count: its size in pages
+ * @pages: the kernel's references, which hold whatever the program does to @file
  */
 struct sluice_mapping {
 	struct rdma_user_mmap_entry entry;
 	struct mm_struct *mm;
+	struct file *file;
 	void *memory;
-	size_t size;
-	size_t released;
-	struct list_head node;
+	unsigned int count;
+	struct page *pages[];
 };
 
-/*
- * A program may keep a ring mapped after its object has gone, and must go on paying
- * for it. Being told of munmap() would take vm_operations, which would pin the
- * module. So such rings are looked at again before each new charge, and each second.
- */
-static void reap_later(struct work_struct *work);
-static DECLARE_DELAYED_WORK(reaper, reap_later);
-static DEFINE_MUTEX(retired_lock);
-static LIST_HEAD(retired);
+/* Not the kernel's own, which may be set to give the smallest file a huge page. */
+static struct vfsmount *mount;
 
-static void mapping_free(struct sluice_mapping *mapping)
+int sluice_rings_init(void)
 {
-	vfree(mapping->memory);
-	atomic64_sub(PFN_DOWN(mapping->size), &mapping->mm->pinned_vm);
-	mmdrop(mapping->mm);
-	kfree(mapping);
+	struct file_system_type *tmpfs = get_fs_type("tmpfs");
+
+	if (!tmpfs)
+		return -ENODEV;
+
+	mount = kern_mount(tmpfs);
+	return PTR_ERR_OR_ZERO(mount);
 }
 
-static bool is_released(struct sluice_mapping *mapping)
-{
-	while (mapping->released < mapping->size &&
-	       page_count(vmalloc_to_page(mapping->memory + mapping->released)) == 1)
-		mapping->released += PAGE_SIZE;
-	return mapping->released == mapping->size;
-}
-
-/* Free and uncharge the retired rings that nobody has mapped any more. */
-void sluice_rings_reap(void)
-{
-	struct sluice_mapping *mapping, *next;
-
-	guard(mutex)(&retired_lock);
-	list_for_each_entry_safe(mapping, next, &retired, node) {
-		if (is_released(mapping)) {
-			list_del(&mapping->node);
-			mapping_free(mapping);
-		}
-		cond_resched();
-	}
-	if (!list_empty(&retired))
-		queue_delayed_work(system_unbound_wq, &reaper, HZ);
-}
-
-static void reap_later(struct work_struct *work)
-{
-	sluice_rings_reap();
-}
-
-/* No device is left. The programs' own page references keep what they have mapped. */
 void sluice_rings_exit(void)
 {
-	struct sluice_mapping *mapping, *next;
+	kern_unmount(mount);
+}
 
-	cancel_delayed_work_sync(&reaper);
-	list_for_each_entry_safe(mapping, next, &retired, node)
-		mapping_free(mapping);
+static size_t mapping_size(const struct sluice_mapping *mapping)
+{
+	return (size_t)mapping->count << PAGE_SHIFT;
+}
+
+static void unlock_pages(struct sluice_mapping *mapping, unsigned int count)
+{
+	struct folio_batch batch;
+	unsigned int i;
+
+	mapping_clear_unevictable(mapping->file->f_mapping);
+	folio_batch_init(&batch);
+	for (i = 0; i < count; i++) {
+		set_page_dirty_lock(mapping->pages[i]);
+		if (!folio_batch_add(&batch, page_folio(mapping->pages[i])) || i == count - 1) {
+			check_move_unevictable_folios(&batch);
+			folio_batch_init(&batch);
+			cond_resched();
+		}
+	}
+	release_pages(mapping->pages, count);
+}
+
+static int lock_pages(struct sluice_mapping *mapping)
+{
+	struct address_space *space = mapping->file->f_mapping;
+	unsigned int i;
+
+	/* Neither movable nor in high memory. */
+	mapping_set_gfp_mask(space, GFP_USER | __GFP_NOWARN);
+	mapping_set_unevictable(space);
+
+	for (i = 0; i < mapping->count; i++) {
+		mapping->pages[i] = shmem_read_mapping_page(space, i);
+		if (IS_ERR(mapping->pages[i]))
+			goto unlock;
+		cond_resched();
+	}
+
+	mapping->memory = i == 1 ? page_address(mapping->pages[0]) :
+				   vmap(mapping->pages, i, VM_MAP, PAGE_KERNEL);
+	if (mapping->memory)
+		return 0;
+unlock:
+	unlock_pages(mapping, i);
+	return -ENOMEM;
+}
+
+static void mapping_destroy(struct sluice_mapping *mapping)
+{
+	if (is_vmalloc_addr(mapping->memory))
+		vunmap(mapping->memory);
+	unlock_pages(mapping, mapping->count);
+	fput(mapping->file);
+	atomic64_sub(mapping->count, &mapping->mm->pinned_vm);
+	mmdrop(mapping->mm);
+	kvfree(mapping);
 }
 
 /* A ring counts against RLIMIT_MEMLOCK, as the queues of a hardware adapter do. */
 static struct sluice_mapping *mapping_create(struct ib_ucontext *owner, size_t size)
 {
+	unsigned int count = PFN_UP(size);
 	struct sluice_mapping *mapping;
-	u64 pinned;
-	int err;
+	int err = -ENOMEM;
 
-	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
-	if (!mapping)
-		return ERR_PTR(-ENOMEM);
-
-	sluice_rings_reap();
-	mapping->size = PAGE_ALIGN(size);
-	mapping->mm = current->mm;
-	mmgrab(mapping->mm);
-	pinned = atomic64_add_return(PFN_DOWN(mapping->size), &mapping->mm->pinned_vm);
-	err = -ENOMEM;
-	if (pinned > PFN_DOWN(rlimit(RLIMIT_MEMLOCK)) && !capable(CAP_IPC_LOCK)) {
+	if (atomic64_add_return(count, &current->mm->pinned_vm) >
+	    PFN_DOWN(rlimit(RLIMIT_MEMLOCK)) && !capable(CAP_IPC_LOCK)) {
 		ibdev_dbg(owner->device, "a ring of %zu bytes exceeds RLIMIT_MEMLOCK\n", size);
+		goto uncount;
+	}
+
+	mapping = kvzalloc(struct_size(mapping, pages, count), GFP_KERNEL_ACCOUNT);
+	if (!mapping)
+		goto uncount;
+
+	mapping->count = count;
+	/* The name is for /proc/PID/maps, and says what the program has mapped. */
+	mapping->file = shmem_file_setup_with_mnt(mount, "dev/infiniband/uverbs",
+						  mapping_size(mapping), 0);
+	if (IS_ERR(mapping->file)) {
+		err = PTR_ERR(mapping->file);
 		goto free;
 	}
 
-	mapping->memory = __vmalloc(mapping->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (!mapping->memory)
-		goto free;
-
-	err = rdma_user_mmap_entry_insert(owner, &mapping->entry, PAGE_SIZE);
+	err = lock_pages(mapping);
 	if (err)
-		goto free;
+		goto put_file;
+
+	mapping->mm = current->mm;
+	mmgrab(mapping->mm);
+	err = rdma_user_mmap_entry_insert(owner, &mapping->entry, PAGE_SIZE);
+	if (err) {
+		mapping_destroy(mapping);
+		return ERR_PTR(err);
+	}
 	return mapping;
 
+put_file:
+	fput(mapping->file);
 free:
-	mapping_free(mapping);
+	kvfree(mapping);
+uncount:
+	atomic64_sub(count, &current->mm->pinned_vm);
 	return ERR_PTR(err);
 }
 
@@ -169,7 +210,7 @@ struct sluice_ring_info sluice_ring_describe(const struct sluice_ring *ring)
 
 	return (struct sluice_ring_info){
 		.mmap_offset = rdma_user_mmap_get_offset(&ring->mapping->entry),
-		.mmap_size = ring->mapping->size,
+		.mmap_size = mapping_size(ring->mapping),
 		.entries = ring->size,
 		.stride = ring->stride,
 	};
@@ -191,21 +232,19 @@ int sluice_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry;
 	struct sluice_mapping *mapping;
-	size_t offset;
-	int err = 0;
+	int err = -EINVAL;
 
 	entry = rdma_user_mmap_entry_get_pgoff(context, vma->vm_pgoff);
 	if (!entry)
 		return -EINVAL;
 
 	mapping = container_of(entry, struct sluice_mapping, entry);
-	if (vma->vm_end - vma->vm_start != mapping->size || !(vma->vm_flags & VM_SHARED))
-		err = -EINVAL;
-
-	vm_flags_set(vma, VM_DONTEXPAND);
-	for (offset = 0; !err && offset < mapping->size; offset += PAGE_SIZE)
-		err = vm_insert_page(vma, vma->vm_start + offset,
-				     vmalloc_to_page(mapping->memory + offset));
+	if (vma->vm_end - vma->vm_start == mapping_size(mapping) && (vma->vm_flags & VM_SHARED)) {
+		vm_flags_set(vma, VM_DONTEXPAND);
+		vma->vm_pgoff = 0;
+		vma_set_file(vma, mapping->file);
+		err = call_mmap(mapping->file, vma);
+	}
 
 	rdma_user_mmap_entry_put(entry);
 	return err;
@@ -213,14 +252,5 @@ int sluice_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 void sluice_ring_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	struct sluice_mapping *mapping = container_of(entry, struct sluice_mapping, entry);
-
-	if (is_released(mapping)) {
-		mapping_free(mapping);
-		return;
-	}
-
-	guard(mutex)(&retired_lock);
-	list_add_tail(&mapping->node, &retired);
-	queue_delayed_work(system_unbound_wq, &reaper, HZ);
+	mapping_destroy(container_of(entry, struct sluice_mapping, entry));
 }
