@@ -46,6 +46,39 @@ TEST_P(Region, BadRegistrationsAreRefused)
     EXPECT_EQ(refusal(ibv_reg_mr(pd, read_only.get(), page, IBV_ACCESS_REMOTE_READ)), 0);
 }
 
+TEST_P(Region, MayBeEmpty)
+{
+    const Buffer to = blank();
+
+    for (uint8_t *start : {to.bytes().data(), to.bytes(5).data(), Bytes().data()}) {
+        const auto mr = own(ibv_reg_mr(pd, start, 0, all_access));
+        const Remote remote{reinterpret_cast<uintptr_t>(start), mr->rkey};
+        ibv_mr *imported = ibv_import_mr(pd, mr->handle);
+
+        ASSERT_NE(imported, nullptr);
+        EXPECT_EQ(imported->length, 0);
+        EXPECT_EQ(imported->rkey, mr->rkey);
+        ibv_unimport_mr(imported);
+
+        pair.a.run(Send::write(1, {{remote.addr, 0, mr->lkey}}, remote));
+        expect_no_access(remote, 1);
+        Pair(pd).a.run(Send::write(2, {{remote.addr, 1, mr->lkey}}, to.remote()),
+                       IBV_WC_LOC_PROT_ERR);
+    }
+    EXPECT_TRUE(untouched(to.bytes()));
+}
+
+TEST_P(Region, ReregistrationFillsAnEmptyOne)
+{
+    const Buffer to = blank();
+    const auto mr = own(ibv_reg_mr(pd, &to.word(), 0, 0));
+
+    must(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, all_access));
+    expect_no_access({to.addr(), mr->rkey});
+    must(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, &to.word(), page, 0));
+    expect_write_lands({to.addr(), mr->rkey}, to.bytes());
+}
+
 TEST_P(Region, IsAddressedByItsIova)
 {
     constexpr uint64_t iova = 0x123400000010;

@@ -32,15 +32,16 @@ static void *map_pages(struct ib_umem *umem)
 	return base;
 }
 
-/* The core charges the pages to the caller's RLIMIT_MEMLOCK. */
+/* The core charges the pages to the caller's RLIMIT_MEMLOCK. An empty range has no umem. */
 int sluice_pin(struct sluice_pinned *pinned, struct ib_device *device, u64 start, u64 length,
 	       int access)
 {
 	struct ib_umem *umem;
 	void *base;
 
+	*pinned = (struct sluice_pinned){};
 	if (!length)
-		return -EINVAL;
+		return 0;
 	if (PFN_DOWN(length) > totalram_pages())
 		return -ENOMEM;
 

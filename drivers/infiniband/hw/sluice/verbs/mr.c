@@ -147,11 +147,11 @@ static struct ib_mr *sluice_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 sta
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->grant.access;
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		if (umem->owning_mm != current->mm)
+		if (umem && umem->owning_mm != current->mm)
 			return ERR_PTR(sluice_refuse(pd->device, -EINVAL,
 						     "the MR's memory is another process's"));
-		start = umem->address;
-		length = umem->length;
+		start = umem ? umem->address : 0;
+		length = mr->grant.length;
 		iova = ibmr->iova;
 	}
 	return ERR_PTR(mr_map(mr, pd, start, length, iova, access));
