@@ -14,7 +14,6 @@ protected:
     HeavySlowCount() { write_file(map_limit_, "1048576"); }
     ~HeavySlowCount() override { write_file(map_limit_, old_map_limit_); }
 
-    // The kernel's own consumers hold a few objects of some kinds.
     template <class Create>
     static void exhaust(size_t limit, Create create)
     {
@@ -25,7 +24,7 @@ protected:
             ASSERT_LE(objects.size(), limit);
         }
         EXPECT_EQ(errno, ENOMEM);
-        ASSERT_GE(objects.size(), limit - 8);
+        ASSERT_EQ(objects.size(), limit);
         objects.pop_back();
         objects.push_back(own(create()));
         EXPECT_EQ(refusal(create()), ENOMEM);
@@ -40,7 +39,8 @@ private:
 
 TEST_F(HeavySlowCount, OfPds)
 {
-    exhaust(most.max_pd, [&] { return ibv_alloc_pd(context); });
+    // The fixture has one.
+    exhaust(most.max_pd - 1, [&] { return ibv_alloc_pd(context); });
 }
 
 TEST_F(HeavySlowCount, OfCqs)

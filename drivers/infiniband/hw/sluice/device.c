@@ -32,9 +32,19 @@ int sluice_object_limit(const struct sluice_device *dev, enum sluice_object obje
 	return limits[object];
 }
 
-int sluice_object_charge(struct sluice_device *dev, enum sluice_object object)
+/* Programs share each limit, and the kernel has as many again for itself. */
+int sluice_object_charge(struct sluice_device *dev, enum sluice_object object, bool kernel)
 {
-	if (!atomic_add_unless(&dev->objects[object], 1, sluice_object_limit(dev, object)))
+	int limit = sluice_object_limit(dev, object);
+
+	/*
+	 * The core makes a handle in a PD of its own for each MAD, also for a program's
+	 * connection request or ib_umad write. A limit would let those shut out the rest.
+	 */
+	if (kernel && object == SLUICE_OBJECT_AH)
+		limit = INT_MAX;
+
+	if (!atomic_add_unless(&dev->objects[kernel][object], 1, limit))
 		return sluice_refuse(&dev->ibdev, -ENOMEM, "the device has no more such objects");
 	return 0;
 }

@@ -59,7 +59,7 @@ struct sluice_settings {
  * @parent: the parent in sysfs
  * @folders: its own folders there, newest first
  * @port_caps: IB_PORT_* bits that consumers have set
- * @objects: how many there are of each kind
+ * @objects: how many of each kind programs have, and then the kernel
  */
 struct sluice_device {
 	struct ib_device ibdev;
@@ -80,7 +80,7 @@ struct sluice_device {
 	struct sluice_parent *parent;
 	struct list_head folders;
 	atomic_t port_caps;
-	atomic_t objects[SLUICE_OBJECTS];
+	atomic_t objects[2][SLUICE_OBJECTS];
 };
 
 static inline struct sluice_device *to_sluice(const struct ib_device *ibdev)
@@ -109,11 +109,12 @@ int sluice_device_add(const char *name, struct net_device *ndev,
 		      const struct sluice_settings *settings);
 
 int sluice_object_limit(const struct sluice_device *dev, enum sluice_object object);
-int sluice_object_charge(struct sluice_device *dev, enum sluice_object object);
+int sluice_object_charge(struct sluice_device *dev, enum sluice_object object, bool kernel);
 
-static inline void sluice_object_uncharge(struct sluice_device *dev, enum sluice_object object)
+static inline void sluice_object_uncharge(struct sluice_device *dev, enum sluice_object object,
+					  bool kernel)
 {
-	atomic_dec(&dev->objects[object]);
+	atomic_dec(&dev->objects[kernel][object]);
 }
 
 #endif

@@ -16,6 +16,7 @@ struct member {
 	struct in6_addr group;
 	struct sluice_device *dev;
 	u32 qpn;
+	bool kernel;
 	struct rcu_head rcu;
 };
 
@@ -71,12 +72,12 @@ static struct member *find(const struct sluice_device *dev, const struct in6_add
 	return NULL;
 }
 
-static int add_member(struct sluice_device *dev, const struct in6_addr *group, u32 qpn)
+static int add_member(struct sluice_device *dev, const struct in6_addr *group, u32 qpn, bool kernel)
 {
 	struct member *member;
 	int err;
 
-	err = sluice_object_charge(dev, SLUICE_OBJECT_ATTACHMENT);
+	err = sluice_object_charge(dev, SLUICE_OBJECT_ATTACHMENT, kernel);
 	if (err)
 		return err;
 
@@ -87,24 +88,26 @@ static int add_member(struct sluice_device *dev, const struct in6_addr *group, u
 		err = join_ip_group(dev->ndev, group);
 	if (err) {
 		kfree(member);
-		sluice_object_uncharge(dev, SLUICE_OBJECT_ATTACHMENT);
+		sluice_object_uncharge(dev, SLUICE_OBJECT_ATTACHMENT, kernel);
 		return err;
 	}
 
 	member->group = *group;
 	member->dev = dev;
 	member->qpn = qpn;
+	member->kernel = kernel;
 	hash_add_rcu(members, &member->node, ipv6_addr_hash(group));
 	return 0;
 }
 
 /* Attaching twice is the same as attaching once. */
-int sluice_multicast_attach(struct sluice_device *dev, const struct in6_addr *group, u32 qpn)
+int sluice_multicast_attach(struct sluice_device *dev, const struct in6_addr *group, u32 qpn,
+			    bool kernel)
 {
 	int err;
 
 	lock_members(dev);
-	err = find(dev, group, qpn) ? 0 : add_member(dev, group, qpn);
+	err = find(dev, group, qpn) ? 0 : add_member(dev, group, qpn, kernel);
 	unlock_members(dev);
 	return err;
 }
@@ -124,8 +127,8 @@ int sluice_multicast_detach(struct sluice_device *dev, const struct in6_addr *gr
 	if (!member)
 		return -EINVAL;
 
+	sluice_object_uncharge(dev, SLUICE_OBJECT_ATTACHMENT, member->kernel);
 	kfree_rcu(member, rcu);
-	sluice_object_uncharge(dev, SLUICE_OBJECT_ATTACHMENT);
 	return 0;
 }
 

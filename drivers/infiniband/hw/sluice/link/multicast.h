@@ -5,7 +5,8 @@
 
 #include "link/link.h"
 
-int sluice_multicast_attach(struct sluice_device *dev, const struct in6_addr *group, u32 qpn);
+int sluice_multicast_attach(struct sluice_device *dev, const struct in6_addr *group, u32 qpn,
+			    bool kernel);
 int sluice_multicast_detach(struct sluice_device *dev, const struct in6_addr *group, u32 qpn);
 
 /* Under RCU, for a packet that came in by @ndev. */

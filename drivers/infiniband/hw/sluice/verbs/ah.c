@@ -41,7 +41,7 @@ static int sluice_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	destination = __xa_erase(&dev->ahs, to_sluice_ah(ibah)->number);
 	xa_unlock_irqrestore(&dev->ahs, flags);
 	kfree_rcu(destination, rcu);
-	sluice_object_uncharge(dev, SLUICE_OBJECT_AH);
+	sluice_object_uncharge(dev, SLUICE_OBJECT_AH, sluice_is_kernel_pd(ibah->pd));
 	return 0;
 }
 
@@ -49,17 +49,18 @@ static int sluice_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 			    struct ib_udata *udata)
 {
 	gfp_t gfp = init->flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL_ACCOUNT : GFP_ATOMIC;
+	bool kernel = sluice_is_kernel_pd(ibah->pd);
 	struct sluice_create_ah_resp response = {};
 	struct sluice_ah *ah = to_sluice_ah(ibah);
 	int err;
 
-	err = sluice_verb_begin(ibah->device, udata, sizeof(response), SLUICE_OBJECT_AH);
+	err = sluice_verb_begin(ibah->device, udata, sizeof(response), SLUICE_OBJECT_AH, kernel);
 	if (err)
 		return err;
 
 	err = add_destination(ah, init->ah_attr, gfp);
 	if (err) {
-		sluice_object_uncharge(to_sluice(ibah->device), SLUICE_OBJECT_AH);
+		sluice_object_uncharge(to_sluice(ibah->device), SLUICE_OBJECT_AH, kernel);
 		return err;
 	}
 

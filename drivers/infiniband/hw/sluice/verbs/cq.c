@@ -39,13 +39,13 @@ static int sluice_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 		return sluice_refuse(ibcq->device, -EINVAL, "no such completion vector");
 
 	err = sluice_verb_begin(ibcq->device, udata, sizeof(struct sluice_ring_resp),
-				SLUICE_OBJECT_CQ);
+				SLUICE_OBJECT_CQ, !ibcq->uobject);
 	if (err)
 		return err;
 
 	err = create_ring(ibcq->device, &cq->ring, attr->cqe, udata);
 	if (err) {
-		sluice_object_uncharge(dev, SLUICE_OBJECT_CQ);
+		sluice_object_uncharge(dev, SLUICE_OBJECT_CQ, !ibcq->uobject);
 		return err;
 	}
 
@@ -69,7 +69,7 @@ static int sluice_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	sluice_pre_destroy_cq(ibcq);
 	sluice_cq_stop_poller(ibcq);
 	sluice_ring_destroy(&cq->ring);
-	sluice_object_uncharge(to_sluice(ibcq->device), SLUICE_OBJECT_CQ);
+	sluice_object_uncharge(to_sluice(ibcq->device), SLUICE_OBJECT_CQ, !ibcq->uobject);
 	return 0;
 }
 

@@ -27,10 +27,11 @@ static struct sluice_mr *mr_create(struct ib_pd *pd, struct ib_udata *udata,
 				   enum sluice_region_kind kind, u32 extents)
 {
 	struct sluice_device *dev = to_sluice(pd->device);
+	bool kernel = sluice_is_kernel_pd(pd);
 	struct sluice_mr *mr;
 	int err;
 
-	err = sluice_verb_begin(pd->device, udata, 0, SLUICE_OBJECT_MR);
+	err = sluice_verb_begin(pd->device, udata, 0, SLUICE_OBJECT_MR, kernel);
 	if (err)
 		return ERR_PTR(err);
 
@@ -45,6 +46,7 @@ static struct sluice_mr *mr_create(struct ib_pd *pd, struct ib_udata *udata,
 		goto free;
 	}
 	mr->ibmr.device = pd->device;
+	mr->ibmr.pd = pd;
 	mr->ibmr.lkey = mr->region->key;
 	mr->ibmr.rkey = mr->region->key;
 	return mr;
@@ -52,7 +54,7 @@ static struct sluice_mr *mr_create(struct ib_pd *pd, struct ib_udata *udata,
 free:
 	kfree(mr);
 uncharge:
-	sluice_object_uncharge(dev, SLUICE_OBJECT_MR);
+	sluice_object_uncharge(dev, SLUICE_OBJECT_MR, kernel);
 	return ERR_PTR(err);
 }
 
@@ -65,8 +67,8 @@ static int sluice_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		return sluice_refuse(&dev->ibdev, -EBUSY, "a window is bound to the MR");
 
 	sluice_unpin(&mr->pinned);
+	sluice_object_uncharge(dev, SLUICE_OBJECT_MR, sluice_is_kernel_pd(ibmr->pd));
 	kfree(mr);
-	sluice_object_uncharge(dev, SLUICE_OBJECT_MR);
 	return 0;
 }
 

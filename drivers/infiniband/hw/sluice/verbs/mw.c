@@ -14,7 +14,7 @@ static int sluice_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	struct sluice_device *dev = to_sluice(ibmw->device);
 	int err;
 
-	err = sluice_verb_begin(ibmw->device, udata, 0, SLUICE_OBJECT_MW);
+	err = sluice_verb_begin(ibmw->device, udata, 0, SLUICE_OBJECT_MW, false);
 	if (err)
 		return err;
 
@@ -22,7 +22,7 @@ static int sluice_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 					  SLUICE_REGION_WINDOW1 : SLUICE_REGION_WINDOW2,
 					  ibmw->pd, 0);
 	if (IS_ERR(mw->region)) {
-		sluice_object_uncharge(dev, SLUICE_OBJECT_MW);
+		sluice_object_uncharge(dev, SLUICE_OBJECT_MW, false);
 		return PTR_ERR(mw->region);
 	}
 	ibmw->rkey = mw->region->key;
@@ -34,7 +34,7 @@ static int sluice_dealloc_mw(struct ib_mw *ibmw)
 	struct sluice_mw *mw = container_of(ibmw, struct sluice_mw, ibmw);
 	struct sluice_device *dev = to_sluice(ibmw->device);
 
-	sluice_object_uncharge(dev, SLUICE_OBJECT_MW);
+	sluice_object_uncharge(dev, SLUICE_OBJECT_MW, false);
 	return sluice_region_destroy(&dev->keys, mw->region);
 }
 

@@ -8,12 +8,12 @@ struct sluice_pd {
 
 static int sluice_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return sluice_verb_begin(pd->device, udata, 0, SLUICE_OBJECT_PD);
+	return sluice_verb_begin(pd->device, udata, 0, SLUICE_OBJECT_PD, sluice_is_kernel_pd(pd));
 }
 
 static int sluice_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	sluice_object_uncharge(to_sluice(pd->device), SLUICE_OBJECT_PD);
+	sluice_object_uncharge(to_sluice(pd->device), SLUICE_OBJECT_PD, sluice_is_kernel_pd(pd));
 	return 0;
 }
 

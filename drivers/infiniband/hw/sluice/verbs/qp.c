@@ -181,7 +181,7 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	sluice_flow_destroy(&qp->flow);
 	responder_destroy(&qp->responder);
 	sq_destroy(&qp->sq);
-	sluice_object_uncharge(qp->dev, SLUICE_OBJECT_QP);
+	sluice_object_uncharge(qp->dev, SLUICE_OBJECT_QP, sluice_is_kernel_pd(ibqp->pd));
 	kfree_rcu(qp, rcu);
 	return 0;
 }
@@ -201,20 +201,21 @@ static int sluice_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 			    struct ib_udata *udata)
 {
 	struct sluice_qp_handle *handle = to_sluice_handle(ibqp);
+	bool kernel = sluice_is_kernel_pd(ibqp->pd);
 	u32 rdma_contexts = init->cap.max_rdma_ctxs;
-	int service = service_of(init, !udata);
+	int service = service_of(init, kernel);
 	struct sluice_create_qp_resp response;
 	struct sluice_qp *qp;
 	int err;
 
 	err = check_init(ibqp->device, init, service) ?:
-	      sluice_verb_begin(ibqp->device, udata, sizeof(response), SLUICE_OBJECT_QP);
+	      sluice_verb_begin(ibqp->device, udata, sizeof(response), SLUICE_OBJECT_QP, kernel);
 	if (err)
 		return err;
 
 	qp = qp_create(ibqp, init, service, sluice_caller(udata));
 	if (IS_ERR(qp)) {
-		sluice_object_uncharge(to_sluice(ibqp->device), SLUICE_OBJECT_QP);
+		sluice_object_uncharge(to_sluice(ibqp->device), SLUICE_OBJECT_QP, kernel);
 		return PTR_ERR(qp);
 	}
 	handle->qp = qp;
@@ -235,7 +236,7 @@ static int sluice_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 static int sluice_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	return sluice_multicast_attach(to_sluice(ibqp->device), (struct in6_addr *)gid,
-				       ibqp->qp_num);
+				       ibqp->qp_num, sluice_is_kernel_pd(ibqp->pd));
 }
 
 static int sluice_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)

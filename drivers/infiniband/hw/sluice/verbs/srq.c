@@ -8,7 +8,8 @@ static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 
 	sluice_work_cancel(&srq->work);
 	sluice_ring_destroy(&srq->rq.ring);
-	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ);
+	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ,
+			       sluice_is_kernel_pd(ibsrq->pd));
 	return 0;
 }
 
@@ -17,6 +18,7 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 			     struct ib_udata *udata)
 {
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
+	bool kernel = sluice_is_kernel_pd(ibsrq->pd);
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
@@ -26,13 +28,13 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 		return sluice_refuse(ibsrq->device, -EINVAL, "the SRQ's size is out of range");
 
 	err = sluice_verb_begin(ibsrq->device, udata, sizeof(struct sluice_ring_resp),
-				SLUICE_OBJECT_SRQ);
+				SLUICE_OBJECT_SRQ, kernel);
 	if (err)
 		return err;
 
 	err = sluice_rq_create(&srq->rq, attr->max_wr, attr->max_sge, sluice_caller(udata));
 	if (err) {
-		sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ);
+		sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ, kernel);
 		return err;
 	}
 	sluice_srq_init(srq);

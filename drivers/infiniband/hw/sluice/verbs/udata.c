@@ -17,10 +17,10 @@ int sluice_verb_check(struct ib_device *ibdev, struct ib_udata *udata, size_t re
 
 /* The same for a verb that creates an @object, which it also counts. */
 int sluice_verb_begin(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size,
-		      enum sluice_object object)
+		      enum sluice_object object, bool kernel)
 {
 	return sluice_verb_check(ibdev, udata, response_size) ?:
-	       sluice_object_charge(to_sluice(ibdev), object);
+	       sluice_object_charge(to_sluice(ibdev), object, kernel);
 }
 
 int sluice_respond(struct ib_udata *udata, void *response, size_t size)

@@ -34,9 +34,15 @@ static inline struct ib_ucontext *sluice_caller(struct ib_udata *udata)
 	return udata ? container_of(udata, struct uverbs_attr_bundle, driver_udata)->context : NULL;
 }
 
+/* Many verbs have no udata to tell by. A PD, and so all that is in it, has one owner. */
+static inline bool sluice_is_kernel_pd(const struct ib_pd *pd)
+{
+	return !pd->uobject;
+}
+
 int sluice_verb_check(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size);
 int sluice_verb_begin(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size,
-		      enum sluice_object object);
+		      enum sluice_object object, bool kernel);
 int sluice_respond(struct ib_udata *udata, void *response, size_t size);
 int sluice_respond_ring(struct ib_udata *udata, const struct sluice_ring *ring);
 
