@@ -207,9 +207,8 @@ TEST_F(Allocation, ASmallRingLocksNoHugePage)
 {
     const std::string policy = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
     const MemoryCgroup group;
-    const Finally restore([&] { write_file(policy, "never"); });
 
-    write_file(policy, "always");
+    ASSERT_TRUE(read_file(policy).starts_with("[always]"));
     for (int i = 0; i < 8; i++)
         kept.emplace_front(own(try_create_qp(128, 1)));
     EXPECT_LT(group.charged(), 2 * mebibyte);
@@ -227,6 +226,98 @@ TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
         must(make());
         EXPECT_GE(group.charged(), before + mebibyte);
     }
+}
+
+// What the kernel has allocated, but for its own page tables.
+long kernel_memory()
+{
+    size_t kibibytes = 0;
+
+    for (const char *kind : {"Slab:", "Percpu:", "VmallocUsed:", "PageTables:", "Shmem:"})
+        kibibytes += number_after(kind, "/proc/meminfo");
+    return static_cast<long>(kibibytes << 10);
+}
+
+class HeavyCharge : public Allocation
+{
+protected:
+    // The core's part of an object cannot be charged, and is up to about half of it.
+    template <class Create>
+    void expect_charged(long count, Create create, long least = 1)
+    {
+        const MemoryCgroup group;
+        const long before = kernel_memory();
+        long paid = 0;
+
+        for (long i = 0; i < count; i++)
+            kept.emplace_front(own(create()));
+
+        const long used = (kernel_memory() - before) / count;
+
+        // The cgroup's statistics lag by up to two seconds.
+        await(
+            "the charge",
+            [&] {
+                paid = static_cast<long>(group.stat("kernel") + group.stat("shmem")) / count;
+                return paid >= std::max(least, used / 3);
+            },
+            {}, std::chrono::seconds(5));
+    }
+};
+
+TEST_F(HeavyCharge, OfPds)
+{
+    expect_charged(16384, [&] { return ibv_alloc_pd(context); });
+}
+
+TEST_F(HeavyCharge, OfAddressHandles)
+{
+    // A group needs no neighbour lookup, which takes long.
+    ibv_ah_attr address = route({.raw = {0xff, 0x0e, 1}}, ipv6);
+
+    expect_charged(
+        16384, [&] { return ibv_create_ah(pd, &address); }, 128);
+}
+
+TEST_F(HeavyCharge, OfWindows)
+{
+    expect_charged(16384, [&] { return ibv_alloc_mw(pd, IBV_MW_TYPE_2); });
+}
+
+TEST_F(HeavyCharge, OfSmallRegions)
+{
+    expect_charged(8192, [&] { return ibv_reg_mr(pd, &memory.word(), page, all_access); });
+}
+
+TEST_F(HeavyCharge, OfScatteredRegions)
+{
+    constexpr long pages = mebibyte / page, list_entry = 32, table_entry = 8;
+    const std::unique_ptr<uint8_t, Unmap> start(
+        static_cast<uint8_t *>(
+            mmap(nullptr, mebibyte, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)),
+        {mebibyte});
+
+    must(madvise(start.get(), mebibyte, MADV_NOHUGEPAGE));
+    for (long i = 0; i < pages; i++)
+        start.get()[i * 37 % pages * page] = 1;
+    expect_charged(
+        256, [&] { return ibv_reg_mr(pd, start.get(), mebibyte, all_access); },
+        pages * (list_entry + table_entry));
+}
+
+TEST_F(HeavyCharge, OfCqs)
+{
+    expect_charged(1024, [&] { return ibv_create_cq(context, 1, nullptr, nullptr, 0); });
+}
+
+TEST_F(HeavyCharge, OfSrqs)
+{
+    expect_charged(1024, [&] { return try_create_srq(1); });
+}
+
+TEST_F(HeavyCharge, OfQps)
+{
+    expect_charged(1024, [&] { return try_create_qp(1, 1); });
 }
 
 // Fails the Nth slab allocation or user copy of this thread.

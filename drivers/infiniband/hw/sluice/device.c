@@ -271,7 +271,7 @@ int sluice_device_add(const char *name, struct net_device *ndev,
 	dev->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	atomic_set(&dev->port_caps, IB_PORT_CM_SUP);
 	INIT_LIST_HEAD(&dev->folders);
-	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ);
+	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ | XA_FLAGS_ACCOUNT);
 
 	err = acquire(dev);
 	if (!err) {

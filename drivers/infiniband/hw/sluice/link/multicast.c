@@ -46,7 +46,7 @@ static int join_ip_group(struct net_device *ndev, const struct in6_addr *group)
 		return ipv6_dev_mc_inc(ndev, group);
 	if (!ipv4)
 		return -EADDRNOTAVAIL;
-	ip_mc_inc_group(ipv4, group->s6_addr32[3]);
+	__ip_mc_inc_group(ipv4, group->s6_addr32[3], GFP_KERNEL_ACCOUNT);
 	return 0;
 }
 

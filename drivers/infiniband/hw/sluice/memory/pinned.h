@@ -5,8 +5,10 @@
 
 #include <rdma/ib_umem.h>
 
+/* @pages is what was given to vmap(), if anything. */
 struct sluice_pinned {
 	struct ib_umem *umem;
+	struct page **pages;
 	void *base;
 };
 

@@ -5,17 +5,32 @@
 #include "transport/ah.h"
 #include "verbs/verbs.h"
 
+/* All that can be is kept here, as the core charges no cgroup for the sluice_ah. */
+struct ah_entry {
+	struct sluice_destination destination;
+	struct rdma_ah_attr attr;
+};
+
+static struct ah_entry *to_entry(struct sluice_destination *destination)
+{
+	return container_of(destination, struct ah_entry, destination);
+}
+
 static int add_destination(struct sluice_ah *ah, const struct rdma_ah_attr *attr, gfp_t gfp)
 {
 	struct sluice_device *dev = to_sluice(ah->ibah.device);
 	struct sluice_destination *destination;
+	struct ah_entry *entry;
 	unsigned long flags;
 	int err;
 
-	destination = kmalloc(sizeof(*destination), gfp);
-	if (!destination)
+	entry = kmalloc(sizeof(*entry), gfp);
+	if (!entry)
 		return -ENOMEM;
 
+	entry->attr = *attr;
+	entry->attr.grh.sgid_attr = NULL;
+	destination = &entry->destination;
 	destination->pd = ah->ibah.pd;
 	err = sluice_path_from_attr(&destination->path, attr, dev->ib);
 	if (!err) {
@@ -25,7 +40,7 @@ static int add_destination(struct sluice_ah *ah, const struct rdma_ah_attr *attr
 		xa_unlock_irqrestore(&dev->ahs, flags);
 	}
 	if (err < 0) {
-		kfree(destination);
+		kfree(entry);
 		return err;
 	}
 	return 0;
@@ -34,13 +49,13 @@ static int add_destination(struct sluice_ah *ah, const struct rdma_ah_attr *attr
 static int sluice_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 {
 	struct sluice_device *dev = to_sluice(ibah->device);
-	struct sluice_destination *destination;
+	struct ah_entry *entry;
 	unsigned long flags;
 
 	xa_lock_irqsave(&dev->ahs, flags);
-	destination = __xa_erase(&dev->ahs, to_sluice_ah(ibah)->number);
+	entry = to_entry(__xa_erase(&dev->ahs, to_sluice_ah(ibah)->number));
 	xa_unlock_irqrestore(&dev->ahs, flags);
-	kfree_rcu(destination, rcu);
+	kfree_rcu(entry, destination.rcu);
 	sluice_object_uncharge(dev, SLUICE_OBJECT_AH, sluice_is_kernel_pd(ibah->pd));
 	return 0;
 }
@@ -64,8 +79,6 @@ static int sluice_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 		return err;
 	}
 
-	ah->attr = *init->ah_attr;
-	ah->attr.grh.sgid_attr = NULL;
 	response.ah_number = ah->number;
 	err = sluice_respond(udata, &response, sizeof(response));
 	if (err)
@@ -76,7 +89,9 @@ static int sluice_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 /* The core matches a MAD's response to its request by this. */
 static int sluice_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
-	*attr = to_sluice_ah(ibah)->attr;
+	struct sluice_device *dev = to_sluice(ibah->device);
+
+	*attr = to_entry(xa_load(&dev->ahs, to_sluice_ah(ibah)->number))->attr;
 	return 0;
 }
 

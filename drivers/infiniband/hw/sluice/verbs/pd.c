@@ -1,19 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "verbs/verbs.h"
 
-/* A PD is nothing but an identity. */
+/*
+ * A PD is nothing but an identity. All of its memory is the core's, which charges
+ * no cgroup, so a program pays for a @deposit of the same size.
+ */
 struct sluice_pd {
 	struct ib_pd ibpd;
+	void *deposit;
 };
 
-static int sluice_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+static int sluice_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	return sluice_verb_begin(pd->device, udata, 0, SLUICE_OBJECT_PD, sluice_is_kernel_pd(pd));
+	kfree(container_of(ibpd, struct sluice_pd, ibpd)->deposit);
+	sluice_object_uncharge(to_sluice(ibpd->device), SLUICE_OBJECT_PD,
+			       sluice_is_kernel_pd(ibpd));
+	return 0;
 }
 
-static int sluice_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+static int sluice_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	sluice_object_uncharge(to_sluice(pd->device), SLUICE_OBJECT_PD, sluice_is_kernel_pd(pd));
+	struct sluice_pd *pd = container_of(ibpd, struct sluice_pd, ibpd);
+	bool kernel = sluice_is_kernel_pd(ibpd);
+	int err;
+
+	err = sluice_verb_begin(ibpd->device, udata, 0, SLUICE_OBJECT_PD, kernel);
+	if (err || kernel)
+		return err;
+
+	pd->deposit = kmalloc(sizeof(*pd) + sizeof(*ibpd->uobject), GFP_KERNEL_ACCOUNT);
+	if (!pd->deposit) {
+		sluice_dealloc_pd(ibpd, udata);
+		return -ENOMEM;
+	}
 	return 0;
 }
 
