@@ -19,11 +19,15 @@ PIN(sluice_context_resp, oldest_abi_version, 4, 4);
 static_assert(sizeof(sluice_ring_record) == 256);
 PIN(sluice_ring_record, producer, 0, 4);
 PIN(sluice_ring_record, announcing, 4, 4);
+PIN(sluice_ring_record, freed, 8, 4);
 PIN(sluice_ring_record, consumer, 64, 4);
+PIN(sluice_ring_record, srq_taken, 68, 4);
 PIN(sluice_ring_record, kick, 128, 4);
 PIN(sluice_ring_record, state, 132, 4);
 PIN(sluice_ring_record, arm, 136, 4);
 PIN(sluice_ring_record, work, 140, 4);
+PIN(sluice_ring_record, polled, 192, 4);
+PIN(sluice_ring_record, srq_polled, 196, 4);
 
 static_assert(sizeof(sluice_ring_info) == 24);
 PIN(sluice_ring_info, mmap_offset, 0, 8);

@@ -99,8 +99,11 @@ enum sluice_cq_arm {
  * @announcing: CQs with a channel only, since version 2. Not zero from before an entry
  *              shows until its event, if it has one, is on the channel. A provider that
  *              has taken entries and then finds it set kicks the CQ before it returns.
+ * @freed: send rings only; the provider's. The entries before it may be written again.
  * @reserved0: keeps the two sides on separate cache lines
  * @consumer: count of entries ever taken; stored with release ordering
+ * @srq_taken: send rings only, since version 2. The kernel adds one for each receive
+ *             that the QP takes from its SRQ, whether or not it ever completes.
  * @reserved1: keeps the two sides on separate cache lines
  * @kick: an enum sluice_kick; not zero while the kernel would miss the next update
  * @state: an enum sluice_ring_state, written by the kernel
@@ -110,6 +113,9 @@ enum sluice_cq_arm {
  *        waiting for a CPU. A provider that finds the CQ empty then calls
  *        SLUICE_METHOD_CQ_WORK, which clears it. The work is done even if it does not.
  * @reserved2: zero
+ * @polled: work rings only; the provider's. How far the program has seen completions.
+ * @srq_polled: send rings only; the provider's. Those of @srq_taken that it has given back.
+ * @reserved3: zero
  *
  * Entries follow the record. Both counts wrap at 2^32, and count N names entry
  * N % entries. A ring is full at producer - consumer == entries. The counts of a
@@ -122,14 +128,19 @@ enum sluice_cq_arm {
 struct sluice_ring_record {
 	__u32 producer;
 	__u32 announcing;
-	__u32 reserved0[14];
+	__u32 freed;
+	__u32 reserved0[13];
 	__u32 consumer;
-	__u32 reserved1[15];
+	__u32 srq_taken;
+	__u32 reserved1[14];
 	__u32 kick;
 	__u32 state;
 	__u32 arm;
 	__u32 work;
-	__u32 reserved2[28];
+	__u32 reserved2[12];
+	__u32 polled;
+	__u32 srq_polled;
+	__u32 reserved3[14];
 };
 
 /**
@@ -226,7 +237,8 @@ struct sluice_wqe_bind {
  * struct sluice_send_wqe - an entry of a send ring
  * @wr_id: returned in the completion
  * @opcode: an enum sluice_wqe_opcode
- * @flags: enum sluice_wqe_flags. The kernel applies the QP's sq_sig_all.
+ * @flags: enum sluice_wqe_flags. The kernel applies the QP's sq_sig_all. Since
+ *         version 2 it sets SLUICE_WQE_SIGNALED before it consumes a WQE that failed.
  * @num_sge: count of struct sluice_sge that follow; 0 with SLUICE_WQE_INLINE
  * @inline_length: count of bytes that follow with SLUICE_WQE_INLINE
  * @imm_data: immediate data, in network byte order

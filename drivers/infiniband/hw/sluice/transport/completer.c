@@ -21,6 +21,12 @@ int sluice_completer_retire_one(struct sluice_qp *qp, enum ib_wc_status status)
 	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->retired);
 
 	lockdep_assert_held(&sq->lock);
+	/* The provider keeps the slot of a signalled WQE until it has polled the CQE. */
+	if (status != IB_WC_SUCCESS && sq->ring.mapping) {
+		struct sluice_send_wqe *posted = sluice_ring_entry(&sq->ring, sq->retired);
+
+		posted->flags |= SLUICE_WQE_SIGNALED;
+	}
 	if (status != IB_WC_SUCCESS || sq->signal_all || (wqe->flags & SLUICE_WQE_SIGNALED)) {
 		struct sluice_cqe cqe = {
 			.wr_id = wqe->wr_id,

@@ -26,6 +26,9 @@ int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes)
 	if (found <= 0)
 		return found ?: -ENOBUFS;
 
+	/* By this the provider knows how many slots a QP that is reset owes its SRQ. */
+	if (responder->srq && qp->sq.ring.mapping)
+		qp->sq.ring.record->srq_taken++;
 	trace_sluice_post_recv(qp, receive);
 	responder->has_receive = true;
 	return 0;
