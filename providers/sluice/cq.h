@@ -5,6 +5,7 @@
 
 #include "lock.h"
 #include "pd.h"
+#include "qp_table.h"
 #include "ring.h"
 
 namespace sluice
@@ -16,6 +17,7 @@ struct Cq : ibv_cq_ex, HeapObject {
 
     // Takes out the completions of a QP that can produce no more.
     void purge(uint32_t qpn);
+    void detach(QpTable::Node &node);
     void set_poll_operations();
 
     // Leaves the kick of a QP to the next who finds this CQ empty or arms it. Returns
@@ -38,6 +40,7 @@ struct Cq : ibv_cq_ex, HeapObject {
 
     Ring ring;
     Lock poll_lock;
+    QpTable qps;
     // Keeps the ring mapped for arming, which a program may do in the middle of an
     // extended poll. Taken after poll_lock.
     Lock arm_lock;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "cq.h"
+#include "qp.h"
 #include "uverbs.h"
 
 namespace sluice
@@ -14,8 +15,9 @@ namespace
 // Passes up to 'limit' entries to 'read' and frees their places. Returns their number,
 // or a negative errno if there are none and the ring will get no more.
 template <typename Reader>
-int take(Ring &ring, uint32_t limit, Reader read)
+int take(Cq &cq, uint32_t limit, Reader read)
 {
+    Ring &ring = cq.ring;
     // Read first, so that entries added just before a failure are not missed.
     const int error = ring.error();
     const uint32_t first = ring.consumer();
@@ -26,9 +28,22 @@ int take(Ring &ring, uint32_t limit, Reader read)
 
     const uint32_t count = waiting < limit ? waiting : limit;
 
-    for (uint32_t i = 0; i < count; ++i)
-        read(ring.at<const sluice_cqe>(first + i));
-    ring.set_consumer(first + count);
+    for (uint32_t i = 0; i < count; ++i) {
+        const auto &cqe = ring.at<const sluice_cqe>(first + i);
+        const bool receive = cqe.opcode & IBV_WC_RECV;
+        const uint32_t sq_count = cqe.sq_count;
+        Qp *qp = cq.qps.find(cqe.qpn);
+
+        read(cqe);
+        // The place in the CQ comes first, as another thread may fill the slot at once.
+        ring.set_consumer(first + i + 1);
+        if (!qp) [[unlikely]]
+            continue;
+        if (receive)
+            qp->release_receive();
+        else
+            qp->sq.ring.set_polled(sq_count);
+    }
     return static_cast<int>(count);
 }
 
@@ -44,7 +59,7 @@ void unlock_and_kick(Cq &cq, bool awaits_event = false)
 
 int advance(Cq &cq)
 {
-    const int taken = take(cq.ring, 1, [&cq](const sluice_cqe &cqe) {
+    const int taken = take(cq, 1, [&cq](const sluice_cqe &cqe) {
         cq.current = cqe;
         cq.wr_id = cqe.wr_id;
         cq.status = static_cast<ibv_wc_status>(cqe.status);
@@ -183,6 +198,13 @@ void Cq::purge(uint32_t qpn)
     unlock_and_kick(*this);
 }
 
+void Cq::detach(QpTable::Node &node)
+{
+    const std::lock_guard guard(poll_lock);
+
+    qps.erase(node);
+}
+
 int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
 {
     Cq &queue = Cq::of(cq);
@@ -191,7 +213,7 @@ int poll_cq(ibv_cq *cq, int count, ibv_wc *completions) noexcept
         return -EINVAL;
     queue.poll_lock.lock();
 
-    const int taken = take(queue.ring, count, [&completions](const sluice_cqe &cqe) {
+    const int taken = take(queue, count, [&completions](const sluice_cqe &cqe) {
         ibv_wc &wc = *completions++;
 
         wc.wr_id = cqe.wr_id;

@@ -126,11 +126,41 @@ Request group_request(const ibv_qp &qp, const ibv_gid &gid, uint16_t lid)
 
 } // namespace
 
+void Qp::attach()
+{
+    sq.ring.set_freed(sq.ring.consumer());
+    sq.ring.set_srq_polled(sq.ring.srq_taken());
+    sq.release_all();
+    if (rq.ring.mapped())
+        rq.release_all();
+    Cq::of(qp_base.send_cq).qps.insert(in_send_cq, *this, qp_base.qp_num);
+    if (qp_base.recv_cq != qp_base.send_cq)
+        Cq::of(qp_base.recv_cq).qps.insert(in_recv_cq, *this, qp_base.qp_num);
+}
+
+void Qp::detach()
+{
+    Cq::of(qp_base.send_cq).detach(in_send_cq);
+    if (qp_base.recv_cq != qp_base.send_cq)
+        Cq::of(qp_base.recv_cq).detach(in_recv_cq);
+}
+
 void Qp::purge_completions()
 {
     Cq::of(qp_base.send_cq).purge(qp_base.qp_num);
     if (qp_base.recv_cq != qp_base.send_cq)
         Cq::of(qp_base.recv_cq).purge(qp_base.qp_num);
+
+    sq.release_all();
+    if (qp_base.srq) {
+        // These were purged, lost in an overrun, or still in the QP's hand.
+        const uint32_t taken = sq.ring.srq_taken();
+
+        Srq::of(qp_base.srq).release(taken - sq.ring.srq_polled());
+        sq.ring.set_srq_polled(taken);
+    } else if (rq.ring.mapped()) {
+        rq.release_all();
+    }
 }
 
 ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *init) noexcept
@@ -177,6 +207,7 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
     if (const int error = create_in_kernel(*qp, *init))
         return fail(error);
     qp->sq.opcodes = service_of(init->qp_type).opcodes;
+    qp->sq.signal_all = init->sq_sig_all;
     qp->sq.max_inline = init->cap.max_inline_data;
     qp->sq.max_sge = init->cap.max_send_sge;
     qp->rq.max_sge = init->cap.max_recv_sge;
@@ -187,6 +218,7 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
         qp->set_wr_operations();
         qp->mark_extended();
     }
+    qp->attach();
     return &qp.release()->qp_base;
 }
 
@@ -199,6 +231,7 @@ int destroy_qp(ibv_qp *qp) noexcept
     if (const int error = destroy_in_kernel(*qp, response))
         return error;
     Qp::of(qp).purge_completions();
+    Qp::of(qp).detach();
     await_acknowledgements(*qp, qp->events_completed, response.events_reported);
     delete &Qp::of(qp);
     return 0;

@@ -5,7 +5,9 @@
 
 #include "adapter/adapter.h"
 #include "pd.h"
+#include "qp_table.h"
 #include "send_queue.h"
+#include "srq.h"
 
 namespace sluice
 {
@@ -18,14 +20,32 @@ struct Qp : adapter::QpBase, HeapObject {
     int post_all(SendBuilder &builder);
     // Whether to kick at once for what was just published, rather than owe that to the CQs.
     bool kicks_now(uint32_t wanted);
+    // Starts the counts of a new QP, and lets its CQs find it.
+    void attach();
+    void detach();
+    // Once the kernel has reset or destroyed the QP. Also frees all slots that it held.
     void purge_completions();
     void set_wr_operations();
+
+    // Under the receive CQ's lock.
+    void release_receive()
+    {
+        if (qp_base.srq) {
+            sq.ring.set_srq_polled(sq.ring.srq_polled() + 1);
+            Srq::of(qp_base.srq).release(1);
+        } else if (rq.ring.mapped()) {
+            rq.release(1);
+        }
+    }
 
     SendQueue sq;
     // The work since ibv_wr_start().
     SendBuilder batch;
     // Not mapped if the QP has an SRQ, or no room for receives.
     ReceiveQueue rq;
+    QpTable::Node in_send_cq;
+    // Unused if the two CQs are one.
+    QpTable::Node in_recv_cq;
     Use domain;
 };
 

@@ -11,7 +11,7 @@
 namespace sluice
 {
 
-// A ring shared with the kernel. Both counts live only in the mapping, so they stay
+// A ring shared with the kernel. All counts live only in the mapping, so they stay
 // right across a resize, a RESET and a fork. The caller serializes its own side.
 class Ring
 {
@@ -39,6 +39,14 @@ public:
     uint32_t consumer() const { return load(record_->consumer); }
     void set_producer(uint32_t count) { store(record_->producer, count); }
     void set_consumer(uint32_t count) { store(record_->consumer, count); }
+
+    uint32_t freed() const { return load(record_->freed); }
+    uint32_t polled() const { return load(record_->polled); }
+    uint32_t srq_taken() const { return load(record_->srq_taken); }
+    uint32_t srq_polled() const { return load(record_->srq_polled); }
+    void set_freed(uint32_t count) { store(record_->freed, count); }
+    void set_polled(uint32_t count) { store(record_->polled, count); }
+    void set_srq_polled(uint32_t count) { store(record_->srq_polled, count); }
 
     // 0 while the ring is open, or the errno for using it.
     int error() const

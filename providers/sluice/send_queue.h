@@ -31,8 +31,32 @@ constexpr Opcodes rc_opcodes =
 struct SendQueue : WorkQueue {
     bool is_datagram() const { return opcodes == ud_opcodes; }
 
+    // Whether the entry with this count may be written.
+    bool make_room(uint32_t count) { return count - ring.freed() < ring.entries() || reclaim(); }
+
+    // Frees the oldest slot if the kernel is done with it and it has no completion left to
+    // poll. The result is recorded, as a batch that is aborted has overwritten the flags.
+    bool reclaim()
+    {
+        const uint32_t oldest = ring.freed();
+        const uint32_t polled = ring.polled();
+        const uint32_t done = ring.consumer() - oldest;
+
+        if (done == 0 || done > ring.entries())
+            return false;
+        // Unsignalled sends leave the polled count behind.
+        if (polled != oldest && polled - oldest <= done)
+            ring.set_freed(polled);
+        else if (!signal_all && !(ring.at<sluice_send_wqe>(oldest).flags & SLUICE_WQE_SIGNALED))
+            ring.set_freed(oldest + 1);
+        else
+            return false;
+        return true;
+    }
+
     uint32_t max_inline = 0;
     Opcodes opcodes = 0;
+    bool signal_all = false;
 };
 
 // Writes WQEs behind the producer count, for ibv_post_send(), ibv_bind_mw() and the
@@ -61,7 +85,7 @@ public:
         if (!(queue_->opcodes & opcode_set(opcode)) || (flags & ~(copied_flags | IBV_SEND_INLINE)))
             [[unlikely]]
             return reject(EINVAL);
-        if (!queue_->has_room(head_)) [[unlikely]]
+        if (!queue_->make_room(head_)) [[unlikely]]
             return reject(ENOMEM);
         wqe_ = &queue_->ring.at<sluice_send_wqe>(head_);
         wqe_->wr_id = wr_id;

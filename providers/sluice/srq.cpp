@@ -4,21 +4,12 @@
 #include <memory>
 #include <mutex>
 
-#include "pd.h"
 #include "uverbs.h"
-#include "work_queue.h"
 
 namespace sluice
 {
 namespace
 {
-
-struct Srq : ibv_srq, HeapObject {
-    static Srq &of(ibv_srq *srq) { return *static_cast<Srq *>(srq); }
-
-    ReceiveQueue queue;
-    Use domain;
-};
 
 int destroy_in_kernel(const Srq &srq, ib_uverbs_destroy_srq_resp &response)
 {
@@ -56,6 +47,7 @@ ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept
         destroy_in_kernel(*srq, unused);
         return fail(error);
     }
+    srq->queue.release_all();
     srq->queue.max_sge = response.max_sge;
     srq->queue.lock.set_single_threaded(Pd::of(pd).single_threaded);
     srq->domain.reset(Pd::of(pd).members());
@@ -85,7 +77,13 @@ int modify_srq(ibv_srq *srq, ibv_srq_attr *attr, int mask) noexcept
             uverbs::execute(srq->context, IB_USER_VERBS_CMD_MODIFY_SRQ, request, {}, driver))
         return error;
     attr->max_wr = driver.ring.entries;
-    return queue.ring.map(srq->context->cmd_fd, driver.ring);
+
+    const std::lock_guard no_polling(Srq::of(srq).release_lock);
+    const uint32_t polled = queue.ring.polled();
+    const int error = queue.ring.map(srq->context->cmd_fd, driver.ring);
+
+    queue.ring.set_polled(polled);
+    return error;
 }
 
 int query_srq(ibv_srq *srq, ibv_srq_attr *attr) noexcept

@@ -3,8 +3,29 @@
 
 #include <infiniband/verbs.h>
 
+#include <mutex>
+
+#include "pd.h"
+#include "work_queue.h"
+
 namespace sluice
 {
+
+struct Srq : ibv_srq, HeapObject {
+    static Srq &of(ibv_srq *srq) { return *static_cast<Srq *>(srq); }
+
+    void release(uint32_t receives)
+    {
+        const std::lock_guard guard(release_lock);
+
+        queue.release(receives);
+    }
+
+    ReceiveQueue queue;
+    // Orders the pollers of all its CQs, and keeps the ring mapped for them. Taken last.
+    Lock release_lock;
+    Use domain;
+};
 
 ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept;
 int modify_srq(ibv_srq *srq, ibv_srq_attr *attr, int mask) noexcept;

@@ -8,7 +8,7 @@ namespace sluice
 
 bool accept_module(const char *device_name, const sluice_context_resp &module)
 {
-    constexpr unsigned oldest_module = 1;
+    constexpr unsigned oldest_module = 2;
 
     if (module.abi_version < oldest_module) {
         std::fprintf(stderr,

@@ -11,8 +11,8 @@ namespace sluice
 {
 
 struct WorkQueue {
-    // Whether the entry with this count is free to be written.
-    bool has_room(uint32_t count) const { return count - ring.consumer() < ring.entries(); }
+    // For a queue that is new or reset, and so has no completion to come.
+    void release_all() { ring.set_polled(ring.consumer()); }
 
     Ring ring;
     Lock lock;
@@ -31,6 +31,10 @@ void write_sges(Wqe &wqe, const ibv_sge *list, std::size_t count)
 }
 
 struct ReceiveQueue : WorkQueue {
+    // Whether the entry with this count may be written. A receive counts until it is polled.
+    bool has_room(uint32_t count) const { return count - ring.polled() < ring.entries(); }
+    void release(uint32_t receives) { ring.set_polled(ring.polled() + receives); }
+
     // With the lock held, publishes receives up to the first that fails, and leaves
     // 'wr' at that one. Returns its errno.
     int post(ibv_recv_wr *&wr)

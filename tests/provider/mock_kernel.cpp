@@ -31,6 +31,8 @@ KernelRing::KernelRing(Ring &user, uint32_t entries, uint32_t stride, uint32_t f
     close(fd);
     (*this)->producer = first_count;
     (*this)->consumer = first_count;
+    (*this)->freed = first_count;
+    (*this)->polled = first_count;
     (*this)->state = SLUICE_RING_OPEN;
 }
 

@@ -92,6 +92,7 @@ TEST_F(Posting, RandomListsArePostedUpToTheirFirstFault)
         for (uint32_t n = random() % 6; n > 0 && !model.empty(); --n, model.pop_front()) {
             ASSERT_EQ(sq.consume<sluice_send_wqe>().wr_id, model.front());
             ASSERT_EQ(rq.consume<sluice_recv_wqe>().wr_id, model.front());
+            qp.release_receive();
         }
     }
     EXPECT_EQ(Ioctls::count, 0);

@@ -127,8 +127,8 @@ TEST(Module, ThatIsTooNewAsksForANewProvider)
 
 TEST(Module, ThatIsTooOldAsksForANewModule)
 {
-    EXPECT_THAT(complaint_about(0, 0),
-                MatchesRegex("sluice: sluice3: upgrade the kernel module: [^\n]*\n"));
+    EXPECT_THAT(complaint_about(1, 1),
+                MatchesRegex("sluice: sluice3: upgrade the kernel module: [^\n]* 2 or later\n"));
 }
 
 } // namespace

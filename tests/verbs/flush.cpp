@@ -174,8 +174,8 @@ protected:
     }
 
     Cq cq{context, 16};
-    Pair kept{pd, {.recv_cq = &cq}};
-    Pair doomed{pd, {.recv_cq = &cq}};
+    Pair kept{pd, {.recv_cq = &cq, .depth = 32}};
+    Pair doomed{pd, {.recv_cq = &cq, .depth = 32}};
 };
 ON_BOTH_LINKS(Purge);
 

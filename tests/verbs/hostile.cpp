@@ -108,7 +108,8 @@ private:
     void damage(Bytes ring, uint64_t bait)
     {
         auto &record = *reinterpret_cast<sluice_ring_record *>(ring.data());
-        const std::array words{&record.producer, &record.consumer, &record.kick, &record.arm};
+        const std::array words{&record.producer, &record.consumer, &record.kick,     &record.arm,
+                               &record.freed,    &record.polled,   &record.srq_taken};
         const Bytes entries = ring.subspan(sizeof(record), 2048);
         const uint64_t value = dice_() % 2 ? bait : dice_() >> dice_() % 64;
         const size_t width = size_t{1} << dice_() % 4;
