@@ -126,7 +126,7 @@ public:
     }
 
     // Only a type 1 window can be bound to nothing, which unbinds it.
-    void set_bind(const ibv_mw *mw, uint32_t rkey, const ibv_mw_bind_info &info)
+    void set_bind(ibv_mw *mw, uint32_t rkey, const ibv_mw_bind_info &info)
     {
         const bool type_1 = wqe_ && wqe_->opcode == SLUICE_WQE_BIND_MW1;
 
@@ -139,7 +139,9 @@ public:
             .mw_rkey = mw->rkey,
             .mr_lkey = info.mr ? info.mr->lkey : 0,
             .access = info.mw_access_flags,
+            .user_handle = reinterpret_cast<uintptr_t>(mw),
         };
+        binds_type_2_ |= !type_1;
     }
 
     void set_sges(const ibv_sge *list, std::size_t count)
@@ -185,16 +187,31 @@ public:
     {
         if (head_ == queue_->ring.producer()) [[unlikely]]
             return SLUICE_KICK_NEVER;
+        if (binds_type_2_) [[unlikely]]
+            store_keys(queue_->ring, head_);
         queue_->ring.set_producer(head_);
         return queue_->ring.kick_wanted();
     }
 
 private:
+    // Gives each type 2 window the key that the kernel will make of its bind.
+    [[gnu::cold, gnu::noinline]] static void store_keys(const Ring &ring, uint32_t head)
+    {
+        for (uint32_t count = ring.producer(); count != head; ++count) {
+            const auto &wqe = ring.at<const sluice_send_wqe>(count);
+
+            if (wqe.opcode == SLUICE_WQE_BIND_MW2)
+                reinterpret_cast<ibv_mw *>(wqe.bind.user_handle)->rkey =
+                    (wqe.bind.mw_rkey & ~0xffU) | (wqe.rkey & 0xffU);
+        }
+    }
+
     SendQueue *queue_ = nullptr;
     sluice_send_wqe *wqe_ = nullptr;
     int error_ = 0;
     uint32_t head_ = 0;
     bool lacks_destination_ = false;
+    bool binds_type_2_ = false;
 };
 
 } // namespace sluice

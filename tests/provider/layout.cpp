@@ -70,6 +70,7 @@ PIN(sluice_send_wqe, bind.length, 32, 8);
 PIN(sluice_send_wqe, bind.mw_rkey, 40, 4);
 PIN(sluice_send_wqe, bind.mr_lkey, 44, 4);
 PIN(sluice_send_wqe, bind.access, 48, 4);
+PIN(sluice_send_wqe, bind.user_handle, 56, 8);
 
 static_assert(sizeof(sluice_recv_wqe) == 16);
 PIN(sluice_recv_wqe, wr_id, 0, 8);

@@ -122,7 +122,7 @@ TEST_F(Posting, BothInterfacesWriteTheSameWqe)
         EXPECT_EQ(take_bytes(), classic) << opcode;
     };
     ibv_mr mr{.lkey = 21};
-    ibv_mw mw{.rkey = 22, .type = IBV_MW_TYPE_2};
+    ibv_mw mw{.rkey = 23, .type = IBV_MW_TYPE_2};
 
     expect_same(IBV_WR_SEND, SLUICE_WQE_SEND, ibv_wr_send);
     wr.imm_data = 11;
@@ -243,6 +243,33 @@ TEST_F(Posting, AType1WindowGetsItsNewKeyOnlyIfTheBindIsPosted)
     ASSERT_EQ(bind_mw(&qp.qp_base, &mw, &bind), 0);
     EXPECT_EQ(mw.rkey, 0x100);
     EXPECT_EQ(sq.consume<sluice_send_wqe>().rkey, 0x100);
+}
+
+TEST_F(Posting, AType2WindowGetsItsNewKeyOnlyIfTheBindIsPosted)
+{
+    ibv_mr mr{};
+    ibv_mw mw{.rkey = 0x100, .type = IBV_MW_TYPE_2}, other = mw;
+    const ibv_mw_bind_info info{.mr = &mr};
+    ibv_send_wr refused{.opcode = IBV_WR_BIND_MW, .bind_mw = {&other, 0x102}};
+    const auto start_batch = [&](uint32_t sends) {
+        ibv_wr_start(&qp);
+        ibv_wr_bind_mw(&qp, &mw, 0x103, &info);
+        ibv_wr_bind_mw(&qp, &other, 0x104, &info);
+        ibv_wr_bind_mw(&qp, &mw, 0x105, &info);
+        while (sends--)
+            ibv_wr_send(&qp);
+    };
+
+    EXPECT_EQ(post({.next = &refused, .opcode = IBV_WR_BIND_MW, .bind_mw = {&mw, 0x701, info}}),
+              EINVAL);
+    start_batch(0);
+    ibv_wr_abort(&qp);
+    start_batch(entries);
+    EXPECT_EQ(ibv_wr_complete(&qp), ENOMEM);
+    EXPECT_EQ(std::pair(mw.rkey, other.rkey), std::pair(0x101U, 0x100U));
+    start_batch(1);
+    EXPECT_EQ(ibv_wr_complete(&qp), 0);
+    EXPECT_EQ(std::pair(mw.rkey, other.rkey), std::pair(0x105U, 0x104U));
 }
 
 TEST_F(Posting, TheRingsStateDecidesTheError)

@@ -224,6 +224,7 @@ struct sluice_wqe_ud {
  * @mr_lkey: the region to bind to; ignored when a type 1 bind has no length
  * @access: IB_UVERBS_ACCESS_* bits
  * @reserved: zero
+ * @user_handle: the provider's; ignored by the kernel
  */
 struct sluice_wqe_bind {
 	__aligned_u64 length;
@@ -231,6 +232,7 @@ struct sluice_wqe_bind {
 	__u32 mr_lkey;
 	__u32 access;
 	__u32 reserved;
+	__aligned_u64 user_handle;
 };
 
 /**
