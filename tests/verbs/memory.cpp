@@ -161,8 +161,10 @@ protected:
         if (window->type == IBV_MW_TYPE_1) {
             must(bind_type1(pair.b, window, info));
         } else {
-            pair.b.post(Send::bind(1, window, ibv_inc_rkey(window->rkey), info));
-            window->rkey = ibv_inc_rkey(window->rkey);
+            const uint32_t rkey = ibv_inc_rkey(window->rkey);
+
+            pair.b.post(Send::bind(1, window, rkey, info));
+            EXPECT_EQ(window->rkey, rkey);
         }
         EXPECT_EQ(pair.b.sent.expect(1).opcode, IBV_WC_BIND_MW);
         return {info.addr, window->rkey};
