@@ -5,6 +5,8 @@
 
 #include <fcntl.h>
 
+#include <deque>
+
 namespace sluice::test
 {
 namespace
@@ -195,11 +197,14 @@ TEST_P(HeavySlowData, ACqHolds262144Completions)
 {
     constexpr uint64_t depth = 32768, total = 262144;
     const Cq cq(context, total);
-    const Pair pair(pd, {.depth = depth}, {.recv_cq = &cq, .depth = depth}, {.timeout = 20});
+    std::deque<Pair> pairs;
     std::vector<Send> sends(depth, Send::message(0).unsignalled());
 
     sends.back() = Send::message(0);
     for (uint64_t first = 0; first < total; first += depth) {
+        const Pair &pair = pairs.emplace_back(
+            pd, Shape{.depth = depth}, Shape{.recv_cq = &cq, .depth = depth}, Path{.timeout = 20});
+
         pair.b.receive_all(receives(first, depth));
         pair.a.post_all(sends);
         pair.a.sent.expect(0);
