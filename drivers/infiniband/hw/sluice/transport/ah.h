@@ -15,7 +15,6 @@ struct sluice_destination {
 struct sluice_ah {
 	struct ib_ah ibah;
 	u32 number;
-	struct rdma_ah_attr attr;
 };
 
 static inline struct sluice_ah *to_sluice_ah(struct ib_ah *ibah)

@@ -13,7 +13,7 @@
  * One table for all devices, so that a number tells apart two devices that have
  * the same address. Numbers go round, so late packets rarely find a successor.
  */
-static DEFINE_XARRAY_ALLOC(qps);
+static DEFINE_XARRAY_FLAGS(qps, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 static u32 next_qpn;
 
 /* The QP is in RESET, where a packet looks at nothing but its device and its locks. */
