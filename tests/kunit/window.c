@@ -2,6 +2,7 @@
 /* Congestion control, against a path that is only a number of packets and a round trip. */
 #include <kunit/test.h>
 #include <linux/prandom.h>
+#include <linux/sizes.h>
 
 #include "transport/window.h"
 

@@ -5,6 +5,7 @@
 
 #include "device.h"
 #include "link/burst.h"
+#include "link/order.h"
 #include "link/train.h"
 
 /*
@@ -22,6 +23,7 @@
  * @queue_limit: the most bytes that may wait there
  * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
  * @replied: the bytes that replies have added there since the last request, up to a limit
+ * @order: of its requests, and of its replies
  * @cpu: one more than the CPU that first sent, whose transmit queue the flow keeps to
  * @unresolved: the next hop's link address was unknown at the last skb
  * @looped: the last skb was a multicast that IP looped back, and a queue then refused
@@ -37,6 +39,7 @@ struct sluice_flow {
 	u32 queue_limit;
 	unsigned long refused_at;
 	u32 replied;
+	struct sluice_order order[2];
 	u32 cpu;
 	bool unresolved;
 	bool looped;

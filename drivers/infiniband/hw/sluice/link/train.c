@@ -57,6 +57,19 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 		sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
 }
 
+static bool may_send(const struct sluice_flow *flow, const struct sluice_burst *burst, bool full)
+{
+	const struct softnet_data *backlog;
+
+	/* This CPU's backlog is no queue to wait for: it empties as soon as the sender ends. */
+	backlog = sluice_order_pending(&flow->order[sluice_op_is_reply(burst->op)]);
+	if (backlog)
+		return backlog == this_cpu_ptr(&softnet_data);
+
+	/* RC's packets without data are small and few, and the peer's own data waits for them. */
+	return !full || (!burst->length && burst->service == SLUICE_RC);
+}
+
 /*
  * Begin an aggregate with packet @index of @burst, which has @size bytes.
  *
@@ -72,8 +85,7 @@ static bool begin(struct sluice_train *train, const struct sluice_carrier *carri
 	u32 most = size;
 	bool whole;
 
-	/* RC's packets without data are small and few, and the peer's own data waits for them. */
-	if (queued >= limit && (burst->length || burst->service != SLUICE_RC)) {
+	if (!may_send(flow, burst, queued >= limit)) {
 		sluice_train_stop(train, burst->psn + index, true);
 		return false;
 	}
@@ -182,6 +194,7 @@ static bool transmit_aggregate(struct sluice_flow *flow, const struct sluice_agg
 	struct sk_buff *skb = sluice_buffer_wrap(aggregate->data, aggregate->bytes, headroom);
 	/* This host's members have had their copy, and the flow's socket loops none back. */
 	struct sock *sk = aggregate->multicast && flow->looped ? flow->socket->sk : NULL;
+	unsigned int mark = sluice_order_mark();
 	int result;
 	bool taken;
 
@@ -200,6 +213,7 @@ static bool transmit_aggregate(struct sluice_flow *flow, const struct sluice_agg
 	}
 	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, sk, skb) :
 				      ip6_local_out(aggregate->net, sk, skb);
+	sluice_order_note(&flow->order[aggregate->reply], mark);
 	taken = result != NET_XMIT_DROP && result != -ENOBUFS;
 	if (aggregate->multicast)
 		flow->looped = !taken;

@@ -55,6 +55,7 @@ struct sluice_send {
  * @held_for: the jiffies so allowed since the last progress
  * @sampled_at: the jiffy in which a burst was last timed
  * @sample_start: when that one was sent
+ * @went_back_at: when the requester last did, while @recovering
  * @rnr_since: the first RNR NAK since the last progress, if they may go on for ever
  * @sample_psn: the first PSN of the burst that is being timed
  * @calm_psn: congestion marks are not heeded again before this PSN is acknowledged
@@ -82,6 +83,7 @@ struct sluice_retry {
 	unsigned long held_for;
 	unsigned long sampled_at;
 	ktime_t sample_start;
+	ktime_t went_back_at;
 	ktime_t rnr_since;
 	u32 sample_psn;
 	u32 calm_psn;

@@ -97,12 +97,12 @@ void sluice_retry_sent(struct sluice_qp *qp)
 }
 
 /*
- * The first answer after a silence. One that goes beyond what was sent again shows
- * that the first copies got through, and the rest is given its time to follow.
+ * The first answer after a silence. If that was for a @first_copy, nothing is known to be
+ * lost, and the rest is given its time to follow.
  */
-static void end_silence(struct sluice_sq *sq, u32 resent_psn)
+static void end_silence(struct sluice_sq *sq, bool first_copy)
 {
-	if (sluice_psn_before(resent_psn, sq->acked_psn)) {
+	if (first_copy) {
 		sluice_requester_seek(sq, sq->sent_psn);
 		sq->asked_psn = sq->sent_psn;
 	} else {
@@ -117,6 +117,9 @@ void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 {
 	struct sluice_sq *sq = &qp->sq;
 	struct sluice_retry *retry = &sq->retry;
+	/* Too soon to answer a retransmission: the packet was late, not lost. */
+	bool early = retry->recovering &&
+		     ktime_us_delta(ktime_get(), retry->went_back_at) < retry->window.shortest / 2;
 
 	if (retry->sampling && sluice_psn_before(retry->sample_psn, sq->acked_psn)) {
 		sluice_window_time(&retry->window, ktime_us_delta(ktime_get(), retry->sample_start),
@@ -124,11 +127,16 @@ void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 		retry->sampling = false;
 		retry->backoff = 0;
 	}
-	if (!retry->silences)
+
+	/* Packets that overtook a late one were dropped, and their gap needs no second remedy. */
+	retry->recovering = early && !retry->silences;
+	if (retry->recovering)
+		sluice_window_restore(&retry->window);
+	else if (!retry->silences)
 		sluice_window_grow(&retry->window, sq->acked_psn - acked_psn,
 				   sq->sent_psn - acked_psn);
 	else if (sluice_qp_may(qp, SLUICE_TRANSMIT))
-		end_silence(sq, next_psn);
+		end_silence(sq, early || sluice_psn_before(next_psn, sq->acked_psn));
 	if (sluice_psn_before(retry->calm_psn, sq->acked_psn))
 		retry->calm_psn = sq->acked_psn;
 
@@ -136,7 +144,6 @@ void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 	retry->rnr_retries = 0;
 	retry->rnr_since = 0;
 	retry->held_for = 0;
-	retry->recovering = false;
 	retry->tentative = false;
 	if (sq->acked_psn == sq->sent_psn) {
 		retry->running = false;
@@ -172,6 +179,7 @@ static void retransmit(struct sluice_qp *qp)
 
 	go_back(sq);
 	sq->retry.recovering = true;
+	sq->retry.went_back_at = ktime_get();
 	sq->unfinished = true;
 	watch_requests(&sq->retry);
 	sluice_requester_wake(qp);

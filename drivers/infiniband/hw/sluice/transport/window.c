@@ -42,9 +42,18 @@ void sluice_window_grow(struct sluice_window *window, u32 acknowledged, u32 in_f
 
 void sluice_window_halve(struct sluice_window *window)
 {
+	window->former_size = window->size;
+	window->former_threshold = window->threshold;
 	window->size = max_t(u32, window->size / 2, SLUICE_SMALLEST_WINDOW);
 	window->threshold = window->size;
 	window->growth = 0;
+}
+
+/* It was halved in error. */
+void sluice_window_restore(struct sluice_window *window)
+{
+	window->size = window->former_size;
+	window->threshold = window->former_threshold;
 }
 
 /* A round trip has ended @now, in jiffies. The averages are those of RFC 6298. */
