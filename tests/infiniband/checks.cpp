@@ -173,6 +173,32 @@ TEST_P(Subnet, AMulticastReachesEachMemberOnBothPortsOnce)
     }
 }
 
+// Both ports are in this namespace, so their cable crosses the loopback interface.
+TEST_P(Subnet, AMulticastThatFindsTheQueueFullLoopsBackOnce)
+{
+    constexpr uint16_t group_lid = 0xc123;
+    constexpr uint32_t count = 12;
+    const ibv_gid group{.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0, 9}};
+    ibv_ah_attr address{
+        .grh = {.dgid = group}, .dlid = group_lid, .is_global = 1, .port_num = port};
+    const auto ah = own(ibv_create_ah(pd, &address));
+    const Buffer back = blank();
+
+    connect();
+    must(ibv_attach_mcast(a.get(), &group, group_lid));
+    const Finally leave([&] { must(ibv_detach_mcast(a.get(), &group, group_lid)); });
+    run_command({"tc", "qdisc", "add", "dev", "lo", "root", "tbf", "rate", "500kbit", "burst", "2k",
+                 "limit", "2k"});
+    const Finally mend([] { run_command({"tc", "qdisc", "del", "dev", "lo", "root"}); });
+    a.receive_all(receives(0, count + 1, {back.sge()}));
+    for (uint32_t i = 0; i < count; i++)
+        a.post(Send::message(i, {from.sge(0, 1000)}).with_imm(i).to(ah.get(), 0xffffff));
+    for (uint32_t i = 0; i < count; i++)
+        ASSERT_EQ(a.received.expect(i).imm_data, i);
+    a.sent.expect_run(0, count);
+    a.received.expect_empty();
+}
+
 TEST_P(Subnet, ConnectionsCrossTheCable)
 {
     const Buffer source = filled(64 * page), target{far_pd.get(), 64 * page};

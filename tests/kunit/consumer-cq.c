@@ -135,11 +135,35 @@ static void posting_and_polling_work_with_irqs_off(struct kunit *test)
 	}
 }
 
+/* The kernel lends a CPU to starving tasks once a second, too seldom for this many rounds. */
+static void deferred_work_leaves_a_cpu_that_its_poster_keeps(struct kunit *test)
+{
+	unsigned long flags, deadline = jiffies + RIG_PATIENCE / 2;
+	struct rig *rig = test->priv;
+	struct exchange exchange;
+
+	rig->polled = rig_cq(rig, 16, IB_POLL_DIRECT);
+	exchange_init(&exchange, rig, rig->polled, NULL, SZ_4K);
+	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(0)), 0);
+	sched_set_fifo(current);
+	for (; exchange.id < 80 && !exchange.error; exchange.id += 2) {
+		local_irq_save(flags);
+		exchange.error = exchange_post(&exchange);
+		local_irq_restore(flags);
+		while (atomic_read(&rig->completions) < exchange.id + 2 &&
+		       time_before(jiffies, deadline))
+			ib_process_cq_direct(rig->polled, -1);
+	}
+	sched_set_normal(current, 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&rig->completions), 80);
+}
+
 static struct kunit_case consumer_cq_cases[] = {
 	KUNIT_CASE_PARAM(softirq_handlers_run_on_their_vectors_cpu, rig_links),
 	KUNIT_CASE_PARAM(workqueue_handlers_run_on_their_vectors_cpu, rig_links),
 	KUNIT_CASE_PARAM(a_direct_cq_waits_to_be_polled, rig_links),
 	KUNIT_CASE_PARAM(posting_and_polling_work_with_irqs_off, rig_links),
+	KUNIT_CASE_PARAM(deferred_work_leaves_a_cpu_that_its_poster_keeps, rig_links),
 	{}
 };
 

@@ -69,7 +69,7 @@ ibping_answers() {
 	# These count bytes that OpenSM adds to, or go by IP addresses.
 	local other='*.TravelsByTheChosenLink/*:*.WaitingOutRnr*:*.LostAndDuplicated*'
 
-	GUEST_DEVICE=near verbs-tests --gtest_brief=1 "--gtest_filter=$same:Datagram.*Q*-$other"
+	GUEST_DEVICE=near verbs-tests --gtest_brief=1 "--gtest_filter=$same:Datagram.*Q*:Datagram.*TooLong*-$other"
 }
 
 # counts FLAW COUNTER [SOURCE]
