@@ -73,7 +73,7 @@ deb: ## Build Debian packages, into build/deb/
 	@scripts/deps host-deb
 	rm -rf $(BUILD)/deb
 	mkdir -p $(BUILD)/deb/source
-	cp -r Kbuild Makefile debian docs drivers include providers tools $(BUILD)/deb/source
+	cp -r CHANGELOG.md Kbuild Makefile debian docs drivers include providers tools $(BUILD)/deb/source
 	cd $(BUILD)/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 	rm -r $(BUILD)/deb/source
 
