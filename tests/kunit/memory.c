@@ -237,6 +237,7 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 	sluice_cursor_skip(&from, skip);
 	for (done = skip; done < total; done += i) {
 		u32 following;
+		int err;
 
 		i = 1 + prandom_u32_state(random) % (total - done);
 		following = total - done - i;
@@ -244,8 +245,8 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 			following = SLUICE_MORE_TO_COME;
 		to = sluice_cursor_keyed(&f->domain, &whole, IB_ACCESS_REMOTE_WRITE);
 		sluice_cursor_skip(&to, done);
-		KUNIT_ASSERT_EQ(test,
-				IN_SOFTIRQ(sluice_cursor_place(&to, &from, i, following, &placed)), 0);
+		err = IN_SOFTIRQ(sluice_cursor_place(&to, &from, i, following, &placed));
+		KUNIT_ASSERT_EQ(test, err, 0);
 	}
 	KUNIT_ASSERT_EQ(test, memcmp(f->memory, expected, SIZE), 0);
 	KUNIT_ASSERT_EQ(test, IN_SOFTIRQ(sluice_key_invalidate(&f->domain, whole.lkey)), 0);

@@ -189,7 +189,8 @@ static void post_message(struct stage *stage, u32 id, enum ib_wr_opcode opcode, 
 	other.addr += id * SLOT;
 	other.length = SLOT;
 	if (opcode == IB_WR_SEND)
-		KUNIT_ASSERT_EQ(test, rig_receive(stage->rig, stage->pair.b, MESSAGES + id, &other), 0);
+		KUNIT_ASSERT_EQ(test,
+				rig_receive(stage->rig, stage->pair.b, MESSAGES + id, &other), 0);
 	KUNIT_ASSERT_EQ(test, rig_post(stage->rig, stage->pair.a, id, &rdma.wr), 0);
 }
 
@@ -262,6 +263,41 @@ static void a_link_that_stalls_costs_no_retry(struct kunit *test)
 	expect_messages(&stage, 2);
 }
 
+/* The request passes, and the link has no room for the first copies of its answer. */
+static void refuse_answer(struct stage *stage)
+{
+	set_chance(stage->script, HOLD, 100);
+	post_message(stage, 0, IB_WR_RDMA_WRITE, 8);
+	set_chance(stage->script, HOLD, 0);
+	set_chance(stage->script, REFUSE, 100);
+	local_bh_disable();
+	release_held(stage->script);
+	local_bh_enable();
+	rig_await(stage->rig, READ_ONCE(stage->script->met[REFUSE]));
+	set_chance(stage->script, REFUSE, 0);
+}
+
+static void a_fatal_nak_that_finds_no_room_is_sent_later(struct kunit *test)
+{
+	struct stage stage;
+
+	set_stage(test, &stage, 0);
+	stage.mr->iova -= SLOT;
+	refuse_answer(&stage);
+	rig_expect(stage.rig, 0, IB_WC_REM_ACCESS_ERR);
+	KUNIT_EXPECT_EQ(test, count_of(&stage, SLUICE_ERROR_NAKS_SENT), 1);
+}
+
+static void an_ack_that_finds_no_room_leaves_before_its_qp_goes(struct kunit *test)
+{
+	struct stage stage;
+
+	set_stage(test, &stage, 0);
+	refuse_answer(&stage);
+	rig_destroy_qp(stage.rig, stage.pair.b);
+	expect_messages(&stage, 1);
+}
+
 static void expect_retries_to_run_out(struct kunit *test, enum fate fate)
 {
 	struct stage stage;
@@ -306,6 +342,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(every_message_arrives_once_whatever_the_link_does, wire_gen_params),
 	KUNIT_CASE_PARAM(a_link_that_often_has_no_room_loses_nothing, wire_gen_params),
 	KUNIT_CASE_PARAM(a_link_that_stalls_costs_no_retry, wire_gen_params),
+	KUNIT_CASE_PARAM(a_fatal_nak_that_finds_no_room_is_sent_later, one_wire),
+	KUNIT_CASE_PARAM(an_ack_that_finds_no_room_leaves_before_its_qp_goes, one_wire),
 	KUNIT_CASE_PARAM(a_link_that_loses_everything_fails_the_qp, wire_gen_params),
 	KUNIT_CASE_PARAM(a_link_that_refuses_everything_fails_the_qp, wire_gen_params),
 	KUNIT_CASE_PARAM(a_link_that_stalls_for_ever_fails_the_qp, one_wire),

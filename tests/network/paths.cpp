@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Connections on slow, long and crowded paths, and through changes to their interface.
 #include <support/fixture.h>
 
@@ -189,7 +190,8 @@ TEST_F(Upper, AQpKeepsToOneTransmitQueueWhenItsPosterChangesCpu)
 {
     add_device("'link add upper numtxqueues 2 type dummy'");
     shell("cd /sys/class/net/upper/queues; echo 1 >tx-0/xps_cpus; echo 2 >tx-1/xps_cpus;"
-          "tc qdisc add dev upper root handle 1: mq; tc qdisc add dev upper parent 1:2 pfifo limit 0");
+          "tc qdisc add dev upper root handle 1: mq; tc qdisc add dev upper parent 1:2 pfifo limit "
+          "0");
     const ibv_ah_attr address = address_of(parse_gid("::ffff:203.0.113.9"));
     const std::string sent = "/sys/class/net/upper/statistics/tx_bytes";
     const Buffer buffer(pd_.get(), 1000);

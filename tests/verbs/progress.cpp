@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Deferred work goes on whatever a program does with its CPUs, and takes none from others.
 #include <support/fixture.h>
 

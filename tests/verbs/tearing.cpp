@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Aligned values are read and stored whole, while another CPU changes or watches them.
 #include <support/fixture.h>
 
@@ -23,10 +24,14 @@ struct Layout {
 };
 
 const std::array layouts{
-    Layout{2, 2, 0},           Layout{4, 4, 0},
-    Layout{7, 4, 1},           Layout{12, 8, 0},
-    Layout{64, 8, 27},         Layout{1000, 8, 992},
-    Layout{8, 8, 0, 3},        Layout{mtu + 3, 8, mtu - 5},
+    Layout{2, 2, 0},
+    Layout{4, 4, 0},
+    Layout{7, 4, 1},
+    Layout{12, 8, 0},
+    Layout{64, 8, 27},
+    Layout{1000, 8, 992},
+    Layout{8, 8, 0, 3},
+    Layout{mtu + 3, 8, mtu - 5},
     Layout{2 * mtu + 1, 2, 2 * mtu - 1},
 };
 

@@ -2,7 +2,7 @@
 """READs beside WRITEs, on paths that are narrow or long. Each has a router in the middle."""
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -66,8 +66,9 @@ def measure(verb: str, ends: tuple[End, End], row: Row, runs: int) -> list[float
     for end in ends:
         qdisc = LONG if row.name == "path-long" else NARROW
         run(*f"tc -n bench2 qdisc replace dev {end.device.removeprefix('sluice_')} root {qdisc}".split())
-    work = {"path-narrow": partial(stream, "-n", "5"), "path-waste": waste, "path-tcp": beside_tcp,
-            "path-long": partial(stream, "-D", "8", "-f", "2")}
+    work: dict[str, Callable[[], float]] = {
+        "path-narrow": partial(stream, "-n", "5"), "path-waste": waste, "path-tcp": beside_tcp,
+        "path-long": partial(stream, "-D", "8", "-f", "2")}
     return [work[row.name]() for _ in range(runs)]
 
 

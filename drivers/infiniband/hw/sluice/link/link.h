@@ -23,7 +23,7 @@
  * @queue_limit: the most bytes that may wait there
  * @refused_at: since when, in jiffies, they have taken nothing; 0 if they took the last skb
  * @replied: the bytes that replies have added there since the last request, up to a limit
- * @order: of its requests, and of its replies
+ * @order: of its requests, and of its replies that carry data
  * @cpu: one more than the CPU that first sent, whose transmit queue the flow keeps to
  * @unresolved: the next hop's link address was unknown at the last skb
  * @looped: the last skb was a multicast that IP looped back, and a queue then refused

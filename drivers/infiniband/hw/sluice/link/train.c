@@ -17,6 +17,8 @@ enum {
 	AGGREGATE_BYTES = 65000,
 	AGGREGATE_PACKETS = 64,
 	LONGEST_REFUSAL_MS = 100,
+	/* Half of what a receive backlog holds by default. The loopback hides its drops. */
+	LONGEST_BACKLOG = 500,
 };
 
 static bool is_ipv4(const struct sluice_aggregate *aggregate)
@@ -51,7 +53,7 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 	aggregate->udp = (struct udphdr){ .source = carrier->source_port, .dest = carrier->port };
 	aggregate->tunnelled = burst->path->infiniband;
 	aggregate->service = burst->service;
-	aggregate->reply = sluice_op_is_reply(burst->op);
+	aggregate->op = burst->op;
 	aggregate->multicast = !aggregate->tunnelled && rdma_is_multicast_addr(&path.dgid);
 	if (!aggregate->tunnelled)
 		sluice_icrc_begin(&aggregate->icrc, &aggregate->ip, &aggregate->udp);
@@ -64,7 +66,8 @@ static bool may_send(const struct sluice_flow *flow, const struct sluice_burst *
 	/* This CPU's backlog is no queue to wait for: it empties as soon as the sender ends. */
 	backlog = sluice_order_pending(&flow->order[sluice_op_is_reply(burst->op)]);
 	if (backlog)
-		return backlog == this_cpu_ptr(&softnet_data);
+		return backlog == this_cpu_ptr(&softnet_data) &&
+		       sluice_order_waiting(backlog) < LONGEST_BACKLOG;
 
 	/* RC's packets without data are small and few, and the peer's own data waits for them. */
 	return !full || (!burst->length && burst->service == SLUICE_RC);
@@ -170,8 +173,8 @@ static void charge_to_flow(struct sk_buff *skb, struct sluice_flow *flow,
 			   const struct sluice_aggregate *aggregate)
 {
 	skb_set_owner_w(skb, flow->socket->sk);
-	if (aggregate->reply) {
-		WRITE_ONCE(flow->replied, min_t(u32, READ_ONCE(flow->replied) + skb->truesize, SZ_1G));
+	if (sluice_op_is_reply(aggregate->op)) {
+		WRITE_ONCE(flow->replied, min_t(u32, flow->replied + skb->truesize, SZ_1G));
 	} else if (aggregate->service == SLUICE_RC) {
 		WRITE_ONCE(flow->replied, 0);
 		WRITE_ONCE(flow->unresolved, is_unresolved(skb));
@@ -194,7 +197,7 @@ static bool transmit_aggregate(struct sluice_flow *flow, const struct sluice_agg
 	struct sk_buff *skb = sluice_buffer_wrap(aggregate->data, aggregate->bytes, headroom);
 	/* This host's members have had their copy, and the flow's socket loops none back. */
 	struct sock *sk = aggregate->multicast && flow->looped ? flow->socket->sk : NULL;
-	unsigned int mark = sluice_order_mark();
+	unsigned int mark = sluice_order_taken(this_cpu_ptr(&softnet_data));
 	int result;
 	bool taken;
 
@@ -213,7 +216,9 @@ static bool transmit_aggregate(struct sluice_flow *flow, const struct sluice_agg
 	}
 	result = is_ipv4(aggregate) ? ip_local_out(aggregate->net, sk, skb) :
 				      ip6_local_out(aggregate->net, sk, skb);
-	sluice_order_note(&flow->order[aggregate->reply], mark);
+	/* A requester ignores an acknowledgment that has been overtaken. */
+	if (aggregate->op != SLUICE_OP_ACK && aggregate->op != SLUICE_OP_CNP)
+		sluice_order_note(&flow->order[sluice_op_is_reply(aggregate->op)], mark);
 	taken = result != NET_XMIT_DROP && result != -ENOBUFS;
 	if (aggregate->multicast)
 		flow->looped = !taken;

@@ -23,7 +23,7 @@ struct sluice_flow;
  * @room: the most that @bytes may become
  * @tunnelled: they are InfiniBand packets, which IP may fragment
  * @service: an enum sluice_service
- * @reply: they are a responder's
+ * @op: the first one's enum sluice_op
  * @multicast: they are for an IP group
  * @ip: the first one's IP header, without its length
  * @udp: likewise
@@ -39,7 +39,7 @@ struct sluice_aggregate {
 	u32 room;
 	bool tunnelled;
 	u8 service;
-	bool reply;
+	u8 op;
 	bool multicast;
 	union {
 		struct iphdr v4;

@@ -57,22 +57,25 @@ static size_t mapping_size(const struct sluice_mapping *mapping)
 	return (size_t)mapping->count << PAGE_SHIFT;
 }
 
+/* The file may have other pages by now, if the program has punched holes into it. */
 static void unlock_pages(struct sluice_mapping *mapping, unsigned int count)
 {
+	struct address_space *space = mapping->file->f_mapping;
 	struct folio_batch batch;
+	pgoff_t next = 0;
 	unsigned int i;
 
-	mapping_clear_unevictable(mapping->file->f_mapping);
-	folio_batch_init(&batch);
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < count; i++)
 		set_page_dirty_lock(mapping->pages[i]);
-		if (!folio_batch_add(&batch, page_folio(mapping->pages[i])) || i == count - 1) {
-			check_move_unevictable_folios(&batch);
-			folio_batch_init(&batch);
-			cond_resched();
-		}
-	}
 	release_pages(mapping->pages, count);
+
+	mapping_clear_unevictable(space);
+	folio_batch_init(&batch);
+	while (filemap_get_folios(space, &next, mapping->count, &batch)) {
+		check_move_unevictable_folios(&batch);
+		folio_batch_release(&batch);
+		cond_resched();
+	}
 }
 
 static int lock_pages(struct sluice_mapping *mapping)

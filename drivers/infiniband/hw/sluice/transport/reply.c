@@ -155,7 +155,8 @@ static void send_acknowledgment(struct sluice_qp *qp)
 	burst.syndrome = syndrome;
 	if (responder->failing) {
 		/* By the time that the requester hears of it, this end is in ERR. */
-		sluice_count_add(qp->dev, SLUICE_ERROR_NAKS_SENT, syndrome != SLUICE_AETH_ACK);
+		if (sluice_qp_may(qp, SLUICE_RESPOND) && syndrome != SLUICE_AETH_ACK)
+			sluice_count(qp->dev, SLUICE_ERROR_NAKS_SENT);
 		sluice_qp_fail(qp, responder->failure, failure_cause(syndrome));
 		sluice_receive_deliver(qp);
 	}

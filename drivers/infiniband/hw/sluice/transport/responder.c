@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/delay.h>
+
 #include "transport/datagram.h"
 #include "transport/execute.h"
 #include "transport/psn.h"
@@ -160,13 +162,30 @@ void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 /* Go on with what had to wait for a CQ, a link or the next turn. */
 void sluice_responder_resume(struct sluice_qp *qp)
 {
-	spin_lock_bh(&qp->responder.lock);
+	struct sluice_responder *responder = &qp->responder;
+
+	guard(spinlock_bh)(&responder->lock);
 	if (sluice_qp_may(qp, SLUICE_RESPOND)) {
-		if (!qp->responder.failing)
+		if (!responder->failing)
 			sluice_receive_deliver(qp);
 		sluice_reply_run(qp);
+	} else if (responder->failing && !responder->unsent_replies) {
+		/* The NAK that took the QP to ERR may have found no room. */
+		sluice_reply_run(qp);
 	}
-	spin_unlock_bh(&qp->responder.lock);
+}
+
+/* The QP's owner is about to change it, and may have polled a receive whose ACK still waits. */
+void sluice_responder_hurry(struct sluice_qp *qp)
+{
+	unsigned long end = jiffies + HZ / 10;
+
+	if (!READ_ONCE(qp->responder.ack_due))
+		return;
+
+	while (sluice_order_pending(&qp->flow.order[true]) && time_before(jiffies, end))
+		fsleep(50);
+	sluice_responder_resume(qp);
 }
 
 /* Discard all that was posted, and forget the peer. */

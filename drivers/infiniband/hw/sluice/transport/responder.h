@@ -6,6 +6,7 @@
 #include "transport/qp.h"
 
 void sluice_responder_resume(struct sluice_qp *qp);
+void sluice_responder_hurry(struct sluice_qp *qp);
 
 /* These need the responder's lock. */
 void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst);

@@ -69,7 +69,7 @@ void sluice_retry_sending(struct sluice_qp *qp)
 {
 	struct sluice_retry *retry = &qp->sq.retry;
 
-	if (retry->sampling || retry->sampled_at == jiffies)
+	if (retry->sampling || !time_after(jiffies, retry->sampled_at))
 		return;
 
 	retry->sampling = true;
@@ -147,6 +147,7 @@ void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 	retry->tentative = false;
 	if (sq->acked_psn == sq->sent_psn) {
 		retry->running = false;
+		retry->recovering = false;
 		retry->held = false;
 	} else if (retry->running) {
 		restart_clock(qp);
@@ -356,6 +357,7 @@ void sluice_retry_start(struct sluice_qp *qp)
 	memset_startat(retry, 0, window);
 	sluice_window_start(&retry->window, qp->attr.mtu);
 	retry->calm_psn = qp->sq.acked_psn;
+	retry->sampled_at = jiffies - 1;
 }
 
 void sluice_retry_init(struct sluice_qp *qp)

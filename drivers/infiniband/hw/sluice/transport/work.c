@@ -266,12 +266,11 @@ static int work_in_spare_time(void *spare)
 
 	sched_setattr_nocheck(current, &attr);
 	for (;;) {
-		if (take_spare_turn(spare))
+		while (take_spare_turn(spare))
 			cond_resched();
-		else if (kthread_should_stop())
+		if (kthread_should_stop())
 			break;
-		else
-			schedule();
+		schedule();
 	}
 	__set_current_state(TASK_RUNNING);
 	return 0;

@@ -3,7 +3,7 @@
 #include "transport/completer.h"
 #include "transport/flush.h"
 #include "transport/requester.h"
-#include "transport/vector.h"
+#include "transport/responder.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
 
@@ -164,6 +164,7 @@ static int sluice_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 
 	guard(mutex)(&handle->modify_lock);
 	sluice_batch_hurry(qp);
+	sluice_responder_hurry(qp);
 	to = apply(qp, attr, mask, &path, &replies);
 	if (to < 0)
 		return to;

@@ -2,6 +2,7 @@
 /* Creating and destroying QPs, and attaching them to multicast groups. */
 #include "link/multicast.h"
 #include "transport/dispatch.h"
+#include "transport/responder.h"
 #include "verbs/context.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
@@ -174,6 +175,7 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct sluice_qp *qp = to_sluice_qp(ibqp);
 
 	sluice_batch_hurry(qp);
+	sluice_responder_hurry(qp);
 	/* The number is given up last: purging a CQ goes by it. */
 	sluice_qp_reset(qp);
 	sluice_qp_unpublish(qp);
