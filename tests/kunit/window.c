@@ -39,7 +39,7 @@ static void it_does_not_grow_while_it_is_not_used(struct kunit *test)
 
 	sluice_window_start(&window, 1024);
 	for (i = 0; i < 1000; i++)
-		sluice_window_grow(&window, 4, 8);
+		sluice_window_grow(&window, 4, 7);
 	KUNIT_EXPECT_EQ(test, window.size, 32);
 }
 

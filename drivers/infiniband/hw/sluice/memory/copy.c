@@ -39,6 +39,8 @@ void sluice_copy_long(void *to, const void *from, size_t length)
 /* The size of the largest aligned value at @address, of which there are @length bytes. */
 static size_t value_size(const void *address, size_t length)
 {
+	if (likely(length >= sizeof(u64) && IS_ALIGNED((uintptr_t)address, sizeof(u64))))
+		return sizeof(u64);
 	return 1UL << min(__ffs((uintptr_t)address | sizeof(u64)), __fls(length));
 }
 

@@ -22,13 +22,16 @@ void sluice_window_start(struct sluice_window *window, u32 mtu)
 	};
 }
 
-/* Of @in_flight PSNs, some are @acknowledged. A window that was not in use has proved nothing. */
+/*
+ * Of @in_flight PSNs, some are @acknowledged. A window that was not in use has proved
+ * nothing. Small messages ask for an ACK at each quarter of it.
+ */
 void sluice_window_grow(struct sluice_window *window, u32 acknowledged, u32 in_flight)
 {
 	u32 limit = window->queueing ? SLUICE_USUAL_WINDOW : SLUICE_LARGEST_WINDOW;
 	u32 cost = min_t(u32, window->size, GROWTH_DIVISOR);
 
-	if (in_flight < window->size / 2 || window->size >= limit)
+	if (in_flight < window->size / 4 || window->size >= limit)
 		return;
 
 	if (window->size < window->threshold) {
