@@ -22,16 +22,18 @@ teardown_file() {
 
 teardown() {
 	stop_server
+	tc qdisc del dev end1 root || tc qdisc del dev "$GUEST_NETDEV" root || true
 }
 
 # crosses read|write QPS INTERFACE: the data leaves the router there, and little of it is wasted.
 # An emulated rxe would not fill a faster link.
 crosses() {
-	local needed=$(($2 * 5 * 256))
+	local needed=$(($2 * 5 * 256)) perftest=("ib_$1_bw" -F -x 1 -m 1024 -s 262144 -n 5 -q "$2" -u 16)
 
 	tc qdisc add dev "$3" root tbf rate 25mbit burst 16k limit 256k
-	between peer far "$PEER_ADDR" "ib_$1_bw" -F -x 1 -m 1024 -s 262144 -n 5 -q "$2" -u 16 |
-		tail -n 2 | sed -n '1s/^/# /p' >&3
+	serve_at peer "${perftest[@]}"
+	at peer eventually tcp_listens 18515
+	call_from far "${perftest[@]}" -d dev2 "$PEER_ADDR"
 	matches "$(tc -s qdisc show dev "$3")" ' ([0-9]+) pkt \(dropped ([0-9]+)'
 	tc qdisc del dev "$3" root
 	at_least "${BASH_REMATCH[1]}" "$needed"
