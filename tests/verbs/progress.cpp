@@ -8,7 +8,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <numeric>
 #include <sstream>
 #include <thread>
 
@@ -174,9 +173,11 @@ protected:
     {
         for (int cpu = 0; cpu < cpu_count(); cpu++) {
             children_.push_back(fork());
-            if (children_.back() == 0)
-                for (pin_to(cpu);; std::atomic_signal_fence(std::memory_order_seq_cst))
-                    sched_getcpu();
+            if (children_.back() != 0)
+                continue;
+            pin_to(cpu);
+            for (const std::atomic<bool> for_ever = true; for_ever;)
+                ;
         }
         write_file(cgroups_ + "cgroup.subtree_control", "+cpu");
         must(mkdir((cgroups_ + "held").c_str(), S_IRWXU));
@@ -184,39 +185,40 @@ protected:
         write_file(cgroups_ + "held/cgroup.procs", "0");
     }
 
-    // By the ticks that find each CPU in user mode, which a slow machine does not change.
-    static void expect_left_four_fifths()
+    void expect_left_four_fifths() const
     {
-        const auto before = ticks();
+        const auto before = times_left();
+        const auto start = Clock::now();
 
         std::this_thread::sleep_for(2s);
-        const auto after = ticks();
+        const auto elapsed = Clock::now() - start;
+        const auto after = times_left();
         for (size_t cpu = 0; cpu < after.size(); cpu++)
-            EXPECT_GE(5 * (after[cpu].user - before[cpu].user),
-                      4 * (after[cpu].all - before[cpu].all))
-                << "CPU " << cpu;
+            EXPECT_GE(100 * (after[cpu] - before[cpu]) / elapsed, 80) << "CPU " << cpu;
     }
 
 private:
-    struct Ticks {
-        long user, all;
-    };
-
-    static std::vector<Ticks> ticks()
+    // What each child has had of its CPU. The scheduler counts softirqs as the child's time.
+    std::vector<std::chrono::nanoseconds> times_left() const
     {
+        constexpr int softirq_column = 7;
         std::istringstream lines(read_file("/proc/stat"));
-        std::vector<Ticks> cpus;
-        std::string label;
+        std::vector<std::chrono::nanoseconds> times;
 
-        for (std::getline(lines, label); lines >> label && label.starts_with("cpu");) {
-            std::array<long, 7> columns{};
+        for (const pid_t child : children_) {
+            clockid_t clock = 0;
+            timespec scheduled{};
+            std::string word;
 
-            for (long &column : columns)
-                lines >> column;
-            cpus.push_back({columns[0], std::accumulate(columns.begin(), columns.end(), 0L)});
-            std::getline(lines, label);
+            must(clock_getcpuclockid(child, &clock));
+            must(clock_gettime(clock, &scheduled));
+            std::getline(lines, word);
+            for (int column = 0; column <= softirq_column; column++)
+                lines >> word;
+            times.push_back(scheduled.tv_sec * 1s + scheduled.tv_nsec * 1ns -
+                            std::stoll(word) * 1000ms / sysconf(_SC_CLK_TCK));
         }
-        return cpus;
+        return times;
     }
 
     const std::string cgroups_ = "/sys/fs/cgroup/";
