@@ -12,6 +12,8 @@ namespace
 
 constexpr size_t grh_size = sizeof(ibv_grh);
 constexpr Shape ud{.type = IBV_QPT_UD};
+constexpr uint16_t group_lid = 0xc123;
+constexpr ibv_gid group{.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0, 9}};
 
 uint16_t pkey_index(ibv_context *context, uint16_t pkey)
 {
@@ -46,6 +48,14 @@ protected:
         a.run(Send::message(2).to(ah.get(), b.number()));
         await("the drop", [&] { return read_file(path + counter) != before; });
         b.received.expect_empty();
+    }
+
+    Owned<ibv_ah> group_handle() const
+    {
+        ibv_ah_attr address{
+            .grh = {.dgid = group}, .dlid = group_lid, .is_global = 1, .port_num = port};
+
+        return own(ibv_create_ah(pd, &address));
     }
 
     void connect(uint16_t pkey_a = 0xffff, uint16_t pkey_b = 0xffff) const
@@ -151,11 +161,7 @@ TEST_P(Subnet, WhatIsOutOfRangeIsRefused)
 
 TEST_P(Subnet, AMulticastReachesEachMemberOnBothPortsOnce)
 {
-    constexpr uint16_t group_lid = 0xc123;
-    const ibv_gid group{.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0, 9}};
-    ibv_ah_attr address{
-        .grh = {.dgid = group}, .dlid = group_lid, .is_global = 1, .port_num = port};
-    const auto ah = own(ibv_create_ah(pd, &address));
+    const auto ah = group_handle();
     const Buffer back = blank();
 
     connect();
@@ -176,12 +182,8 @@ TEST_P(Subnet, AMulticastReachesEachMemberOnBothPortsOnce)
 // Both ports are in this namespace, so their cable crosses the loopback interface.
 TEST_P(Subnet, AMulticastThatFindsTheQueueFullLoopsBackOnce)
 {
-    constexpr uint16_t group_lid = 0xc123;
     constexpr uint32_t count = 12;
-    const ibv_gid group{.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0, 9}};
-    ibv_ah_attr address{
-        .grh = {.dgid = group}, .dlid = group_lid, .is_global = 1, .port_num = port};
-    const auto ah = own(ibv_create_ah(pd, &address));
+    const auto ah = group_handle();
     const Buffer back = blank();
 
     connect();
