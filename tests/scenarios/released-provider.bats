@@ -13,7 +13,7 @@ SUITES+=':Batch.*:Multicast.*:RemoteError.*:Port.*:Removal.*'
 
 setup() {
 	cd "$BATS_TEST_DIRNAME/../.." || return
-	RELEASED=$(scripts/released-provider)
+	RELEASED=$(scripts/last-release provider)
 }
 
 # works_on KERNEL
