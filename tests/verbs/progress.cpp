@@ -41,11 +41,14 @@ std::jthread in_real_time(int cpu, const std::function<void(std::stop_token)> &a
     });
 }
 
-// The kernel lends a CPU to starving tasks about once a second, which is too seldom for all
-// of a test's rounds.
+// The kernel lends a real-time thread's CPU to starving tasks, which would hide that they starve.
+// That is turned off, except on Linux 6.1, which then may run no timer on that CPU any more.
 class RealTime : public LinkTest
 {
 protected:
+    RealTime() { lend("0"); }
+    ~RealTime() override { lend(lent_); }
+
     static constexpr int rounds = 60;
     static constexpr Path hasty{.timeout = 14, .rnr_timer = 1};
 
@@ -93,6 +96,15 @@ protected:
     }
 
 private:
+    static constexpr const char *server = "/sys/kernel/debug/sched/fair_server/cpu0/runtime";
+
+    void lend(const std::string &nanoseconds) const
+    {
+        if (!lent_.empty())
+            write_file(server, nanoseconds);
+    }
+
+    const std::string lent_ = access(server, F_OK) ? "" : read_file(server);
     const Clock::time_point deadline_ = Clock::now() + patience;
 };
 ON_BOTH_LINKS(RealTime);
@@ -116,8 +128,9 @@ TEST_P(RealTime, RnrRetriesGoOutWhileAProgramWatchesOnlyItsMemory)
 
     occupy([&] {
         from.word()++;
-        pair.a.post(Send::message(1, {from.sge()}).unsignalled());
         pair.b.receive(2, {to.sge()});
+        write_file(far.faults, "rnr qp=" + std::to_string(pair.b.number()));
+        pair.a.post(Send::message(1, {from.sge()}).unsignalled());
         spin_until([&] { return std::atomic_ref(to.word()) == from.word(); });
         spin_for(pair.b.received);
     });
@@ -139,18 +152,21 @@ TEST_P(RealTime, LostPacketsAreSentAgain)
 
 TEST_P(RealTime, AFailedQpIsFlushed)
 {
+    // More than is flushed in one turn.
+    constexpr uint32_t depth = 1100;
     std::vector<std::unique_ptr<Pair>> pairs(rounds);
     auto next = pairs.begin();
 
     for (auto &pair : pairs)
-        pair = std::make_unique<Pair>(ends);
+        pair = std::make_unique<Pair>(ends, Shape{.depth = depth});
     occupy([&] {
         const Qp &qp = (*next++)->a;
 
-        qp.receive(1);
+        qp.receive_all(receives(0, depth));
         qp.post(Send::message(2, {{.length = 1}}));
         spin_for(qp.sent, IBV_WC_LOC_PROT_ERR);
-        spin_for(qp.received, flushed);
+        for (uint32_t i = 0; i < depth; i++)
+            spin_for(qp.received, flushed);
     });
 }
 

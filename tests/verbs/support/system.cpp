@@ -185,6 +185,7 @@ std::string KernelLog::news() const
         ";clocksource:",
         ";tsc:",
         ";sched:",
+        ";Fair server",
         ";random:",
         ";netem: version",
         ";sch_tbf: burst",
