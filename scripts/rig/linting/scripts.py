@@ -38,7 +38,7 @@ def mypy(files: list[Path]) -> Iterator[Check]:
 
 
 def spdx(files: list[Path]) -> Iterator[Check]:
-    exempt = ("LICENSE", ".gitignore", "debian/")
+    exempt = ("LICENSE", ".gitignore", "debian/", "scripts/debug-kernel.patch")
     paths = [path for path in files
              if not str(path).startswith(exempt) and path.suffix not in (".md", ".json", ".svg")]
     if paths:
