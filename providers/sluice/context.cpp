@@ -4,6 +4,8 @@
 #include <array>
 
 #include "cq.h"
+#include "dm.h"
+#include "mr.h"
 #include "mw.h"
 #include "pd.h"
 #include "qp.h"
@@ -31,12 +33,16 @@ void set_public_operations(ibv_context &context)
     context.ops.post_send = post_send;
     context.ops.post_srq_recv = post_srq_recv;
     context.ops.req_notify_cq = req_notify_cq;
+    extended.advise_mr = advise_mr;
+    extended.alloc_dm = alloc_dm;
     extended.alloc_parent_domain = alloc_parent_domain;
     extended.alloc_td = alloc_td;
     extended.create_qp_ex = create_qp_ex;
     extended.dealloc_td = dealloc_td;
+    extended.free_dm = free_dm;
     extended.modify_cq = modify_cq;
     extended.query_rt_values = query_rt_values;
+    extended.reg_dm_mr = reg_dm_mr;
 }
 
 int finish_context(ibv_context &context, const sluice_context_resp &module)

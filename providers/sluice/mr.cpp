@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "mr.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -17,14 +18,25 @@ struct Mr : adapter::MrBase, HeapObject {
     Use domain;
 };
 
+// Calls a method whose first attribute makes the MR.
+ibv_mr *register_by(uint16_t method, std::span<const ib_uverbs_attr> attrs, std::unique_ptr<Mr> mr,
+                    ibv_pd *pd)
+{
+    int handle = 0;
+
+    if (const int error = uverbs::call(pd->context, UVERBS_OBJECT_MR, method, attrs, &handle))
+        return fail(error);
+    mr->context = pd->context;
+    mr->pd = pd;
+    mr->handle = handle;
+    mr->domain.reset(Pd::of(pd).members());
+    return mr.release();
+}
+
 } // namespace
 
 ibv_mr *reg_mr(ibv_pd *pd, void *address, size_t length, uint64_t iova, int access) noexcept
 {
-    // Linux 6.1 would answer EINVAL, which programs do not take for a missing feature.
-    if (access & IBV_ACCESS_ON_DEMAND)
-        return fail(EOPNOTSUPP);
-
     const ib_uverbs_reg_mr request{
         .start = reinterpret_cast<uintptr_t>(address),
         .length = length,
@@ -45,6 +57,83 @@ ibv_mr *reg_mr(ibv_pd *pd, void *address, size_t length, uint64_t iova, int acce
     mr->access = access;
     mr->domain.reset(Pd::of(pd).members());
     return mr.release();
+}
+
+ibv_mr *reg_dm_mr(ibv_pd *pd, ibv_dm *dm, uint64_t offset, size_t length, unsigned access) noexcept
+{
+    if (dm->context != pd->context)
+        return fail(EINVAL);
+
+    std::unique_ptr<Mr> mr(new Mr{});
+
+    if (!mr)
+        return nullptr;
+
+    const uint64_t size = length;
+    const uint32_t rights = access & ~IBV_ACCESS_OPTIONAL_RANGE;
+    const std::array attrs{
+        uverbs::handle_attr(UVERBS_ATTR_REG_DM_MR_HANDLE, 0),
+        uverbs::handle_attr(UVERBS_ATTR_REG_DM_MR_PD_HANDLE, pd->handle),
+        uverbs::handle_attr(UVERBS_ATTR_REG_DM_MR_DM_HANDLE, dm->handle),
+        uverbs::input_attr(UVERBS_ATTR_REG_DM_MR_OFFSET, offset),
+        uverbs::input_attr(UVERBS_ATTR_REG_DM_MR_LENGTH, size),
+        uverbs::input_attr(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, rights),
+        uverbs::output_attr(UVERBS_ATTR_REG_DM_MR_RESP_LKEY, mr->lkey),
+        uverbs::output_attr(UVERBS_ATTR_REG_DM_MR_RESP_RKEY, mr->rkey),
+    };
+
+    mr->length = length;
+    return register_by(UVERBS_METHOD_DM_MR_REG, attrs, std::move(mr), pd);
+}
+
+ibv_mr *reg_dmabuf_mr(ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
+                      int access) noexcept
+{
+    std::unique_ptr<Mr> mr(new Mr{});
+
+    if (!mr)
+        return nullptr;
+
+    const uint64_t size = length;
+    const std::array attrs{
+        uverbs::handle_attr(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, 0),
+        uverbs::handle_attr(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, pd->handle),
+        uverbs::input_attr(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, offset),
+        uverbs::input_attr(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, size),
+        uverbs::input_attr(UVERBS_ATTR_REG_DMABUF_MR_IOVA, iova),
+        uverbs::input_attr(UVERBS_ATTR_REG_DMABUF_MR_FD, fd),
+        uverbs::input_attr(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, access),
+        uverbs::output_attr(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, mr->lkey),
+        uverbs::output_attr(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, mr->rkey),
+    };
+
+    mr->origin = Mr::Origin::dmabuf;
+    return register_by(UVERBS_METHOD_REG_DMABUF_MR, attrs, std::move(mr), pd);
+}
+
+// An attribute has room for only so much of the list.
+int advise_mr(ibv_pd *pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge *list,
+              uint32_t count) noexcept
+{
+    const uint64_t kind = advice;
+    int error = 0;
+
+    for (std::span rest(list, count); !rest.empty() && !error;) {
+        const auto part = rest.first(std::min(rest.size(), UINT16_MAX / sizeof(ibv_sge)));
+        uverbs::Input ranges;
+
+        ranges.data = part.data();
+        ranges.size = part.size_bytes();
+        error = uverbs::call(pd->context, UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR,
+                             std::array{
+                                 uverbs::handle_attr(UVERBS_ATTR_ADVISE_MR_PD_HANDLE, pd->handle),
+                                 uverbs::input_attr(UVERBS_ATTR_ADVISE_MR_ADVICE, kind),
+                                 uverbs::input_attr(UVERBS_ATTR_ADVISE_MR_FLAGS, flags),
+                                 uverbs::input_attr(UVERBS_ATTR_ADVISE_MR_SGE_LIST, ranges),
+                             });
+        rest = rest.subspan(part.size());
+    }
+    return error;
 }
 
 // The library turns every failure into one code, so the reason has to be in errno.

@@ -30,7 +30,7 @@ Service service_of(ibv_qp_type type)
 
     switch (type) {
     case IBV_QPT_RC:
-        return {rc_opcodes, rc};
+        return {rc_opcodes, rc | (adapter::library_has_flush() ? adapter::qp_ex_with_flush : 0)};
     case IBV_QPT_UC:
         return {uc_opcodes, uc};
     case IBV_QPT_UD:

@@ -82,6 +82,13 @@ void atomic_write(ibv_qp_ex *qp, uint32_t rkey, uint64_t address, const void *va
     batch_of(qp).append_inline(value, sizeof(uint64_t));
 }
 
+void flush(ibv_qp_ex *qp, uint32_t rkey, uint64_t address, size_t length, uint8_t placement,
+           uint8_t level) noexcept
+{
+    with_remote<SLUICE_WQE_FLUSH>(qp, rkey, address);
+    batch_of(qp).set_flush(length, placement, level);
+}
+
 void bind_window(ibv_qp_ex *qp, ibv_mw *mw, uint32_t rkey, const ibv_mw_bind_info *info) noexcept
 {
     begin(qp, SLUICE_WQE_BIND_MW2).set_bind(mw, rkey, *info);
@@ -132,6 +139,7 @@ void Qp::set_wr_operations()
     wr_atomic_cmp_swp = compare_and_swap;
     wr_atomic_fetch_add = fetch_and_add;
     wr_atomic_write = atomic_write;
+    set_wr_flush(flush);
     wr_bind_mw = bind_window;
     wr_set_ud_addr = set_destination;
     wr_set_inline_data = set_inline;

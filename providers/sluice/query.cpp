@@ -70,13 +70,17 @@ int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input
             context, uverbs::extended(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), request, response))
         return error;
 
+    const auto &paging = response.odp_caps.per_transport_caps;
     const ibv_device_attr_ex known{
         .orig_attr = to_device_attr(response.base),
+        .odp_caps = {response.odp_caps.general_caps,
+                     {paging.rc_odp_caps, paging.uc_odp_caps, paging.ud_odp_caps}},
         .completion_timestamp_mask = response.timestamp_mask,
         .hca_core_clock = response.hca_core_clock,
         .device_cap_flags_ex = response.device_cap_flags_ex,
         .cq_mod_caps = {response.cq_moderation_caps.max_cq_moderation_count,
                         response.cq_moderation_caps.max_cq_moderation_period},
+        .max_dm_size = response.max_dm_size,
         .phys_port_cnt_ex = response.base.phys_port_cnt,
     };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "ah.h"
 #include "work_queue.h"
@@ -26,7 +27,8 @@ constexpr Opcodes fetching_opcodes =
 constexpr Opcodes uc_opcodes =
     ud_opcodes | local_opcodes | opcode_set(SLUICE_WQE_WRITE, SLUICE_WQE_WRITE_IMM);
 constexpr Opcodes rc_opcodes =
-    uc_opcodes | fetching_opcodes | opcode_set(SLUICE_WQE_SEND_INV, SLUICE_WQE_ATOMIC_WRITE);
+    uc_opcodes | fetching_opcodes |
+    opcode_set(SLUICE_WQE_SEND_INV, SLUICE_WQE_ATOMIC_WRITE, SLUICE_WQE_FLUSH);
 
 struct SendQueue : WorkQueue {
     bool is_datagram() const { return opcodes == ud_opcodes; }
@@ -115,6 +117,17 @@ public:
     {
         if (wqe_)
             wqe_->atomic = {.compare_add = compare_add, .swap = swap};
+    }
+
+    void set_flush(std::size_t length, uint8_t placement, uint8_t level)
+    {
+        constexpr uint8_t global_and_persistent = 3;
+
+        if (!wqe_ || !placement || placement > global_and_persistent || level > 1 ||
+            (!level && !std::in_range<uint32_t>(length)))
+            return reject(EINVAL);
+        wqe_->flush = {
+            .length = static_cast<uint32_t>(length), .placement = placement, .whole_region = level};
     }
 
     void set_destination(const ibv_ah *ah, uint32_t qpn, uint32_t qkey)

@@ -12,8 +12,8 @@ namespace sluice::uverbs
 namespace
 {
 
-// A command, and the core's and the driver's request and response.
-constexpr std::size_t max_attrs = 5;
+// Those of a dma-buf's registration.
+constexpr std::size_t max_attrs = 9;
 
 [[gnu::flatten]] int kick(const ibv_context *context, uint16_t object, uint16_t method,
                           uint32_t handle)
@@ -86,7 +86,7 @@ int execute(const ibv_context *context, uint32_t command, Input request, Output 
             Output driver_response, Input driver_request)
 {
     const uint64_t command_word = command;
-    std::array<ib_uverbs_attr, max_attrs> attrs{
+    std::array<ib_uverbs_attr, 5> attrs{
         input_attr(UVERBS_ATTR_WRITE_CMD, command_word),
         input_attr(UVERBS_ATTR_CORE_IN, request),
     };

@@ -59,6 +59,7 @@ enum {
     IB_WC_LOCAL_INV,
     IB_WC_BIND_MW,
     IB_WC_REG_MR,
+    IB_WC_FLUSH,
 };
 
 #endif

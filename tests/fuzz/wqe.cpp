@@ -66,7 +66,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(wqe.opcode != SLUICE_WQE_REG_MR && length <= SLUICE_MAX_MESSAGE);
     assert(limits.service != SLUICE_UD || op == SLUICE_OP_SEND);
     assert(limits.service == SLUICE_RC || !sluice_op_wants_data(op));
-    assert(!sluice_op_wants_data(op) || op == SLUICE_OP_READ || length == sizeof(uint64_t));
+    assert(!sluice_op_wants_data(op) || op == SLUICE_OP_READ ||
+           length == (op == SLUICE_OP_FLUSH ? 0 : sizeof(uint64_t)));
     assert(static_cast<uint64_t>(length) == (op == SLUICE_OP_NONE ? 0 : length_of(wqe, limits)));
     return 0;
 }

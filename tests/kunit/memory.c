@@ -131,7 +131,7 @@ static void stage_one(struct kunit *test, u32 offset, u32 length)
 static int first_byte(struct fixture *f, u32 key)
 {
 	struct sluice_sge range = { .addr = IOVA, .length = 1, .lkey = key };
-	struct sluice_cursor cursor = sluice_cursor_keyed(&f->domain, &range, 0);
+	struct sluice_cursor cursor = sluice_cursor_keyed(&f->domain, &range, 0, NULL);
 	u8 byte;
 
 	return IN_SOFTIRQ(sluice_cursor_read(&cursor, &byte, 1)) ?: byte;
@@ -231,7 +231,7 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 	}
 
 	whole = (struct sluice_sge){ IOVA, total, f->fast->key };
-	from = sluice_cursor_keyed(&f->domain, sges, 0);
+	from = sluice_cursor_keyed(&f->domain, sges, 0, NULL);
 	sluice_cursor_frame(&from, total, SZ_256, &sent);
 	from.seam = &sent;
 	sluice_cursor_skip(&from, skip);
@@ -243,7 +243,7 @@ static void copy_once(struct kunit *test, struct rnd_state *random, u8 *expected
 		following = total - done - i;
 		if (following && (i & 1))
 			following = SLUICE_MORE_TO_COME;
-		to = sluice_cursor_keyed(&f->domain, &whole, IB_ACCESS_REMOTE_WRITE);
+		to = sluice_cursor_keyed(&f->domain, &whole, IB_ACCESS_REMOTE_WRITE, NULL);
 		sluice_cursor_skip(&to, done);
 		err = IN_SOFTIRQ(sluice_cursor_place(&to, &from, i, following, &placed));
 		KUNIT_ASSERT_EQ(test, err, 0);
@@ -264,13 +264,44 @@ static void any_split_copies_the_same_bytes(struct kunit *test)
 		copy_once(test, &random, expected);
 }
 
+static void a_cursor_rewinds_across_its_ranges(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct sluice_sge ranges[4];
+	struct rnd_state random;
+	u8 first[64], again[64];
+	int round, i;
+
+	prandom_seed_state(&random, 17);
+	prandom_bytes_state(&random, f->memory, SZ_4K);
+	for (round = 0; round < 500; round++) {
+		struct sluice_cursor cursor = sluice_cursor_keyed(&f->domain, ranges, 0, NULL);
+		u32 total = 0, start, length, mark;
+
+		for (i = 0; i < ARRAY_SIZE(ranges); i++) {
+			length = prandom_u32_state(&random) % 16 + !i;
+			ranges[i] = (struct sluice_sge){ IOVA + 100 * i, length, f->fixed->key };
+			total += length;
+		}
+		start = prandom_u32_state(&random) % total;
+		length = 1 + prandom_u32_state(&random) % (total - start);
+
+		sluice_cursor_skip(&cursor, start);
+		mark = cursor.beyond;
+		KUNIT_ASSERT_EQ(test, IN_SOFTIRQ(sluice_cursor_read(&cursor, first, length)), 0);
+		sluice_cursor_rewind(&cursor, mark);
+		KUNIT_ASSERT_EQ(test, IN_SOFTIRQ(sluice_cursor_read(&cursor, again, length)), 0);
+		KUNIT_ASSERT_EQ(test, memcmp(first, again, length), 0);
+	}
+}
+
 static void a_fault_marks_its_own_cursor(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 	struct sluice_sge good = { IOVA, 8, f->fixed->key };
 	struct sluice_sge bad = { IOVA + SIZE - 4, 8, good.lkey };
-	struct sluice_cursor from = sluice_cursor_keyed(&f->domain, &good, 0);
-	struct sluice_cursor to = sluice_cursor_keyed(&f->domain, &bad, IB_ACCESS_LOCAL_WRITE);
+	struct sluice_cursor from = sluice_cursor_keyed(&f->domain, &good, 0, NULL);
+	struct sluice_cursor to = sluice_cursor_keyed(&f->domain, &bad, IB_ACCESS_LOCAL_WRITE, NULL);
 	struct sluice_seam seam = {};
 
 	memset(f->memory, 0xff, 8);
@@ -286,6 +317,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(staging_leaves_the_live_registration_alone),
 	KUNIT_CASE(a_window_serves_its_qp_and_holds_its_mr),
 	KUNIT_CASE(any_split_copies_the_same_bytes),
+	KUNIT_CASE(a_cursor_rewinds_across_its_ranges),
 	KUNIT_CASE(a_fault_marks_its_own_cursor),
 	{}
 };

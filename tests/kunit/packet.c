@@ -77,6 +77,30 @@ static void a_burst_parses_back_packet_by_packet(struct kunit *test)
 	}
 }
 
+static void a_flush_has_its_own_header_before_the_range(struct kunit *test)
+{
+	static const u8 wanted[] = {
+		0x1c, 0, 0xff, 0xff, 0, 0, 0, 7, 0, 0, 0, 9,
+		0, 0, 0, 0x12,
+		0, 0, 0, 0, 0, 0, 0x30, 0, 0, 0, 0x04, 0x05, 0, 0, 0x06, 0,
+	};
+	struct sluice_burst read, burst = {
+		.service = SLUICE_RC, .op = SLUICE_OP_FLUSH, .flags = SLUICE_BURST_ONLY,
+		.pkey = 0xffff, .qpn = 7, .psn = 9, .packets = 1, .mtu = 1024,
+		.feth = SLUICE_FETH_WHOLE_REGION | SLUICE_FETH_PERSISTENT,
+		.remote_addr = 0x3000, .rkey = 0x405, .remote_length = 0x600,
+	};
+	struct sluice_packet packet = sluice_packet_shape(&burst, 0);
+	u8 bytes[sizeof(wanted) + SLUICE_ICRC_SIZE];
+
+	KUNIT_ASSERT_EQ(test, packet.size, sizeof(bytes));
+	sluice_packet_write(bytes, &packet, &burst, 0);
+	KUNIT_EXPECT_EQ(test, memcmp(bytes, wanted, sizeof(wanted)), 0);
+	KUNIT_ASSERT_EQ(test, sluice_packet_parse(&read, bytes, packet.size), sizeof(wanted));
+	KUNIT_EXPECT_EQ(test, read.feth, burst.feth);
+	KUNIT_EXPECT_EQ(test, read.remote_length, burst.remote_length);
+}
+
 static u32 crc_by_bits(u32 crc, const u8 *data, u32 length)
 {
 	u32 i;
@@ -156,6 +180,7 @@ static void a_step_gives_the_sum_of_the_next_headers(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_burst_parses_back_packet_by_packet),
+	KUNIT_CASE(a_flush_has_its_own_header_before_the_range),
 	KUNIT_CASE(the_icrc_covers_what_the_specification_says),
 	KUNIT_CASE(a_step_gives_the_sum_of_the_next_headers),
 	{}

@@ -294,7 +294,7 @@ static void transfer(struct kunit *test, struct sluice_cursor to, struct sluice_
 
 static struct sluice_cursor cursor_of(struct fixture *f, struct end *end)
 {
-	return sluice_cursor_keyed(&f->domain, end->sges, IB_ACCESS_LOCAL_WRITE);
+	return sluice_cursor_keyed(&f->domain, end->sges, IB_ACCESS_LOCAL_WRITE, NULL);
 }
 
 static void expect_as_reference(struct kunit *test, struct end *end)

@@ -45,6 +45,11 @@ PIN(sluice_create_qp_resp, rq, 24, 24);
 static_assert(sizeof(sluice_create_ah_resp) == 8);
 PIN(sluice_create_ah_resp, ah_number, 0, 4);
 
+static_assert(sizeof(sluice_dm_resp) == 24);
+PIN(sluice_dm_resp, mmap_offset, 0, 8);
+PIN(sluice_dm_resp, mmap_size, 8, 8);
+PIN(sluice_dm_resp, length, 16, 8);
+
 static_assert(sizeof(sluice_sge) == 16);
 PIN(sluice_sge, addr, 0, 8);
 PIN(sluice_sge, length, 8, 4);
@@ -71,6 +76,9 @@ PIN(sluice_send_wqe, bind.mw_rkey, 40, 4);
 PIN(sluice_send_wqe, bind.mr_lkey, 44, 4);
 PIN(sluice_send_wqe, bind.access, 48, 4);
 PIN(sluice_send_wqe, bind.user_handle, 56, 8);
+PIN(sluice_send_wqe, flush.length, 32, 4);
+PIN(sluice_send_wqe, flush.placement, 36, 1);
+PIN(sluice_send_wqe, flush.whole_region, 37, 1);
 
 static_assert(sizeof(sluice_recv_wqe) == 16);
 PIN(sluice_recv_wqe, wr_id, 0, 8);
@@ -98,8 +106,11 @@ static_assert(SLUICE_UVERBS_ABI == 3);
 static_assert(SLUICE_METHOD_QP_KICK == 4096);
 static_assert(SLUICE_METHOD_CQ_KICK == 4096);
 static_assert(SLUICE_METHOD_CQ_WORK == 4097);
+static_assert(SLUICE_METHOD_DM_QUERY == 4096);
 static_assert(SLUICE_ATTR_KICK_HANDLE == 4096);
 static_assert(SLUICE_ATTR_QUERY_CONTEXT_RESP == 4096);
+static_assert(SLUICE_ATTR_DM_HANDLE == 4096);
+static_assert(SLUICE_ATTR_DM_RESP == 4097);
 
 static_assert(SLUICE_RING_CLOSED == 0);
 static_assert(SLUICE_RING_OPEN == 1);
@@ -124,6 +135,7 @@ static_assert(SLUICE_WQE_LOCAL_INV == 9);
 static_assert(SLUICE_WQE_BIND_MW1 == 10);
 static_assert(SLUICE_WQE_BIND_MW2 == 11);
 static_assert(SLUICE_WQE_REG_MR == 12);
+static_assert(SLUICE_WQE_FLUSH == 13);
 
 static_assert(SLUICE_WQE_FENCE == 1);
 static_assert(SLUICE_WQE_SIGNALED == 2);

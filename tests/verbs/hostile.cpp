@@ -2,12 +2,13 @@
 // A program that goes round the provider and writes to its own rings.
 #include <support/fixture.h>
 
+#include <support/process.h>
+
 #include <rdma/sluice-abi.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <fstream>
 #include <future>
 #include <random>
 #include <set>
@@ -23,34 +24,6 @@ ON_BOTH_LINKS(Hostile);
 // The key with which the kernel's own QPs reach all of its memory, and an address there.
 constexpr uint32_t dma_key = 1;
 constexpr uint64_t kernel_text = 0xffffffff81000000;
-
-std::vector<Bytes> mapped_rings()
-{
-    std::ifstream maps("/proc/self/maps");
-    std::vector<Bytes> rings;
-
-    for (std::string line; std::getline(maps, line);) {
-        if (line.find("/dev/infiniband/uverbs") == std::string::npos)
-            continue;
-
-        const uintptr_t start = std::stoull(line, nullptr, 16);
-        const uintptr_t end = std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
-
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        rings.emplace_back(reinterpret_cast<uint8_t *>(start), end - start);
-    }
-    return rings;
-}
-
-std::vector<Bytes> rings_since(const std::vector<Bytes> &before)
-{
-    std::vector<Bytes> rings = mapped_rings();
-
-    std::erase_if(rings, [&](Bytes ring) {
-        return std::ranges::any_of(before, [&](Bytes old) { return old.data() == ring.data(); });
-    });
-    return rings;
-}
 
 // Two connected QPs, one of them on an SRQ, whose rings get random changes.
 class Vandal

@@ -41,10 +41,8 @@ TEST_F(Limit, AreReported)
 TEST_F(Limit, WhatIsMissingIsNeitherAdvertisedNorGranted)
 {
     const ibv_device_attr_ex attr = limits();
-    const Buffer buffer = blank();
     const Cq cq(context);
     ibv_xrcd_init_attr xrcd{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT};
-    ibv_alloc_dm_attr dm{.length = page};
     ibv_qp_init_attr raw{.send_cq = cq.get(),
                          .recv_cq = cq.get(),
                          .cap = {1, 1, 1, 1},
@@ -52,12 +50,7 @@ TEST_F(Limit, WhatIsMissingIsNeitherAdvertisedNorGranted)
     ibv_cq_init_attr_ex tagged{.cqe = 1, .wc_flags = IBV_WC_EX_WITH_TM_INFO};
 
     EXPECT_EQ(attr.orig_attr.device_cap_flags & (IBV_DEVICE_XRC | IBV_DEVICE_AUTO_PATH_MIG), 0);
-    EXPECT_EQ(attr.odp_caps.general_caps, 0);
-    EXPECT_EQ(attr.max_dm_size, 0);
-    EXPECT_EQ(refusal(ibv_reg_mr(pd, buffer.bytes().data(), page, IBV_ACCESS_ON_DEMAND)),
-              EOPNOTSUPP);
     EXPECT_EQ(ibv_open_xrcd(context, &xrcd), nullptr);
-    EXPECT_EQ(ibv_alloc_dm(context, &dm), nullptr);
     EXPECT_EQ(refusal(ibv_create_qp(pd, &raw)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &tagged))), EOPNOTSUPP);
 }

@@ -58,13 +58,18 @@ enum sluice_method {
 	SLUICE_METHOD_CQ_KICK = 1 << 12,
 	/* On UVERBS_OBJECT_CQ, since version 2: do some of the context's deferred work. */
 	SLUICE_METHOD_CQ_WORK,
+	/* On UVERBS_OBJECT_DM, since version 2: say where to map it. */
+	SLUICE_METHOD_DM_QUERY = 1 << 12,
 };
 
 enum sluice_attr {
-	/* The only attribute of those methods: the handle of the QP or CQ. */
+	/* The only attribute of the methods on a QP or CQ: its handle. */
 	SLUICE_ATTR_KICK_HANDLE = 1 << 12,
 	/* Output of UVERBS_METHOD_QUERY_CONTEXT: a sluice_context_resp. */
 	SLUICE_ATTR_QUERY_CONTEXT_RESP = 1 << 12,
+	/* Input and output of SLUICE_METHOD_DM_QUERY: the handle, and a sluice_dm_resp. */
+	SLUICE_ATTR_DM_HANDLE = 1 << 12,
+	SLUICE_ATTR_DM_RESP,
 };
 
 enum sluice_ring_state {
@@ -172,6 +177,18 @@ struct sluice_create_ah_resp {
 	__u32 reserved;
 };
 
+/**
+ * struct sluice_dm_resp - where to find device memory
+ * @mmap_offset: offset for a shared mapping of the uverbs file
+ * @mmap_size: length of that mapping
+ * @length: the bytes that were allocated, from its start
+ */
+struct sluice_dm_resp {
+	__aligned_u64 mmap_offset;
+	__aligned_u64 mmap_size;
+	__aligned_u64 length;
+};
+
 struct sluice_sge {
 	__aligned_u64 addr;
 	__u32 length;
@@ -195,6 +212,8 @@ enum sluice_wqe_opcode {
 	SLUICE_WQE_BIND_MW2,
 	/* Refused on a user's QP. */
 	SLUICE_WQE_REG_MR,
+	/* Since version 2. It has no payload. */
+	SLUICE_WQE_FLUSH,
 };
 
 enum sluice_wqe_flags {
@@ -236,6 +255,20 @@ struct sluice_wqe_bind {
 };
 
 /**
+ * struct sluice_wqe_flush - the rest of a FLUSH
+ * @length: of the range that starts at the WQE's remote_addr
+ * @placement: enum ibv_placement_type bits
+ * @whole_region: 1 to flush all that the key covers in place of the range, or 0
+ * @reserved: ignored
+ */
+struct sluice_wqe_flush {
+	__u32 length;
+	__u8 placement;
+	__u8 whole_region;
+	__u16 reserved;
+};
+
+/**
  * struct sluice_send_wqe - an entry of a send ring
  * @wr_id: returned in the completion
  * @opcode: an enum sluice_wqe_opcode
@@ -250,6 +283,7 @@ struct sluice_wqe_bind {
  * @atomic: operands of CMP_SWAP and FETCH_ADD
  * @ud: destination of a datagram
  * @bind: operands of a bind
+ * @flush: operands of a FLUSH
  * @reserved: room for later operations
  *
  * Fields that the opcode does not use are ignored.
@@ -270,6 +304,7 @@ struct sluice_send_wqe {
 		struct sluice_wqe_atomic atomic;
 		struct sluice_wqe_ud ud;
 		struct sluice_wqe_bind bind;
+		struct sluice_wqe_flush flush;
 		__u8 reserved[32];
 	};
 };

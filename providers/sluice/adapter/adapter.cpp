@@ -11,6 +11,7 @@
 #include "../ah.h"
 #include "../context.h"
 #include "../cq.h"
+#include "../dm.h"
 #include "../mr.h"
 #include "../pd.h"
 #include "../qp.h"
@@ -84,6 +85,7 @@ OperationTable private_operations()
     place(Operation::destroy_srq, destroy_srq);
     place(Operation::detach_mcast, detach_mcast);
     place(Operation::free_context, free_context);
+    place(Operation::import_dm, import_dm);
     place(Operation::import_mr, import_mr);
     place(Operation::import_pd, import_pd);
     place(Operation::modify_qp, modify_qp);
@@ -92,9 +94,11 @@ OperationTable private_operations()
     place(Operation::query_port, query_port);
     place(Operation::query_qp, query_qp);
     place(Operation::query_srq, query_srq);
+    place(Operation::reg_dmabuf_mr, reg_dmabuf_mr);
     place(Operation::reg_mr, reg_mr);
     place(Operation::rereg_mr, rereg_mr);
     place(Operation::resize_cq, resize_cq);
+    place(Operation::unimport_dm, unimport_dm);
     place(Operation::unimport_mr, unimport_mr);
     place(Operation::unimport_pd, unimport_pd);
     return table;
@@ -156,6 +160,17 @@ constexpr Driver driver{
 }
 
 } // namespace
+
+bool library_has_flush()
+{
+    return release.qp_mask_offset > flush_offset;
+}
+
+void QpBase::set_wr_flush(Flush *flush)
+{
+    if (library_has_flush())
+        std::memcpy(reinterpret_cast<std::byte *>(this) + flush_offset, &flush, sizeof(flush));
+}
 
 void QpBase::mark_extended()
 {

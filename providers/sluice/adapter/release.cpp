@@ -56,6 +56,7 @@ constexpr std::array<Row, static_cast<std::size_t>(Operation::count)> rows{{
      {38, 40, 40, 41, 43},
      offsetof(ibv_context_ops, _compat_detach_mcast)},
     {Operation::free_context, {39, 41, 42, 44, 46}},
+    {Operation::import_dm, {42, 44, 45, 47, 49}},
     {Operation::import_mr, {43, 45, 46, 48, 50}},
     {Operation::import_pd, {44, 46, 47, 49, 51}},
     {Operation::modify_qp, {47, 49, 50, 52, 56}, offsetof(ibv_context_ops, _compat_modify_qp)},
@@ -64,9 +65,11 @@ constexpr std::array<Row, static_cast<std::size_t>(Operation::count)> rows{{
     {Operation::query_port, {60, 62, 63, 65, 71}},
     {Operation::query_qp, {61, 63, 65, 67, 73}, offsetof(ibv_context_ops, _compat_query_qp)},
     {Operation::query_srq, {64, 66, 68, 70, 76}, offsetof(ibv_context_ops, _compat_query_srq)},
+    {Operation::reg_dmabuf_mr, {67, 69, 71, 73, 81}},
     {Operation::reg_mr, {68, 70, 72, 74, 82}, offsetof(ibv_context_ops, _compat_reg_mr)},
     {Operation::rereg_mr, {70, 73, 75, 77, 85}, offsetof(ibv_context_ops, _compat_rereg_mr)},
     {Operation::resize_cq, {71, 74, 76, 78, 86}, offsetof(ibv_context_ops, _compat_resize_cq)},
+    {Operation::unimport_dm, {73, 76, 78, 80, 90}},
     {Operation::unimport_mr, {74, 77, 79, 81, 91}},
     {Operation::unimport_pd, {75, 78, 80, 82, 92}},
 }};
@@ -132,11 +135,10 @@ private:
 // Before release 44 the mask lay inside today's ibv_qp_ex, which rules those out.
 std::optional<std::size_t> find_qp_mask(const Library &library)
 {
-    constexpr std::size_t first = offsetof(ibv_qp_ex, wr_atomic_write) + sizeof(void *);
     // A library whose mask lies beyond the room reads it here too.
     alignas(ibv_qp_ex) std::array<uint32_t, 2 * qp_room / sizeof(uint32_t)> qp{};
 
-    for (std::size_t offset = first; offset < qp_room; offset += sizeof(uint32_t)) {
+    for (std::size_t offset = flush_offset; offset < qp_room; offset += sizeof(uint32_t)) {
         qp[offset / sizeof(uint32_t)] = qp_is_extended;
         if (library.qp_to_qp_ex(reinterpret_cast<ibv_qp *>(qp.data())))
             return offset;

@@ -30,6 +30,7 @@ enum class Operation {
     destroy_srq,
     detach_mcast,
     free_context,
+    import_dm,
     import_mr,
     import_pd,
     modify_qp,
@@ -38,9 +39,11 @@ enum class Operation {
     query_port,
     query_qp,
     query_srq,
+    reg_dmabuf_mr,
     reg_mr,
     rereg_mr,
     resize_cq,
+    unimport_dm,
     unimport_mr,
     unimport_pd,
     count,
@@ -52,6 +55,9 @@ using OperationTable = std::array<uintptr_t, 128>;
 // Room for the library's part of a context and of a QP, which grow between releases.
 constexpr std::size_t context_room = 2048;
 constexpr std::size_t qp_room = 512;
+
+// Where ibv_qp_ex has wr_flush since release 45. Until then the private mask was there.
+constexpr std::size_t flush_offset = offsetof(ibv_qp_ex, wr_atomic_write) + sizeof(void *);
 
 // The bit of a QP's private mask that ibv_qp_to_qp_ex() looks for.
 constexpr uint32_t qp_is_extended = 1 << 1;

@@ -56,6 +56,7 @@ static const struct ib_device_ops adapter_ops = {
 static const struct ib_device_ops *const all_ops[] = {
 	&adapter_ops, &sluice_device_ops, &sluice_counter_ops,
 	&sluice_context_ops, &sluice_pd_ops, &sluice_ah_ops, &sluice_mr_ops, &sluice_mw_ops,
+	&sluice_user_mr_ops, &sluice_fast_mr_ops, &sluice_paging_ops, &sluice_dm_ops,
 	&sluice_cq_ops, &sluice_srq_ops, &sluice_qp_ops, &sluice_modify_ops, &sluice_post_ops,
 };
 

@@ -37,6 +37,7 @@ struct sluice_settings {
 	bool pi;
 	unsigned int vectors;
 	unsigned int max_srq;
+	unsigned int dm_size;
 };
 
 /**
@@ -67,6 +68,7 @@ struct sluice_settings {
  * @lock: protects @cleared and the node description. A leaf, taken with IRQs off.
  * @cleared: each of the standard counts when it was last reset
  * @objects: how many of each kind programs have, and then the kernel
+ * @dm_used: the bytes of device memory that they have
  */
 struct sluice_device {
 	struct ib_device ibdev;
@@ -94,6 +96,7 @@ struct sluice_device {
 	spinlock_t lock; /* see above */
 	u64 cleared[SLUICE_STANDARD_COUNTS];
 	atomic_t objects[2][SLUICE_OBJECTS];
+	atomic64_t dm_used;
 };
 
 static inline struct sluice_device *to_sluice(const struct ib_device *ibdev)

@@ -11,7 +11,9 @@
 #include "link/ib/ib.h"
 #include "link/listener.h"
 #include "link/roce/roce.h"
-#include "memory/ring.h"
+#include "memory/dmabuf.h"
+#include "memory/mapping.h"
+#include "memory/pager.h"
 #include "parent.h"
 #include "transport/batch.h"
 #include "transport/hooks.h"
@@ -20,7 +22,7 @@
 
 /* `rdma link add` carries no options, so these apply to the links added next. */
 static struct sluice_settings defaults = {
-	.direct = true, .gso = true, .batch = true, .max_srq = 1 << 16,
+	.direct = true, .gso = true, .batch = true, .max_srq = 1 << 16, .dm_size = SZ_1M,
 };
 
 module_param_named(direct, defaults.direct, bool, 0644);
@@ -35,6 +37,8 @@ module_param_named(vectors, defaults.vectors, uint, 0644);
 MODULE_PARM_DESC(vectors, "Most completion vectors (default: 0, one for each online CPU)");
 module_param_named(max_srq, defaults.max_srq, uint, 0644);
 MODULE_PARM_DESC(max_srq, "Most SRQs; 0 makes an adapter without them (default: 65536)");
+module_param_named(dm_size, defaults.dm_size, uint, 0644);
+MODULE_PARM_DESC(dm_size, "Bytes of device memory; 0 for none (default: 1048576)");
 
 static int add_link(const char *name, struct net_device *ndev, const struct sluice_port_ops *kind)
 {
@@ -64,7 +68,11 @@ static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
-	{ sluice_rings_init, sluice_rings_exit },
+	{ sluice_mappings_init, sluice_mappings_exit },
+	{ PTR_IF(SLUICE_HAS_PAGING, sluice_paged_init),
+	  PTR_IF(SLUICE_HAS_PAGING, sluice_pager_exit) },
+	{ PTR_IF(SLUICE_HAS_DMABUF, sluice_dmabufs_init),
+	  PTR_IF(SLUICE_HAS_DMABUF, sluice_dmabufs_exit) },
 	{ sluice_icrc_init },
 	{ sluice_buffers_init, sluice_buffers_exit },
 	{ sluice_vectors_init, sluice_vectors_exit },

@@ -23,6 +23,20 @@ DEFINE_LOCK_GUARD_1(write_lock, rwlock_t, write_lock(_T->lock), write_unlock(_T-
 #define IB_WR_ATOMIC_WRITE	IB_WR_RESERVED1
 #endif
 
+#ifdef LACKS_FLUSH
+/* Such a core lets no MR have these rights, so the device does not claim to serve them. */
+#define IB_ACCESS_FLUSH_GLOBAL		BIT(8)
+#define IB_ACCESS_FLUSH_PERSISTENT	BIT(9)
+#define IB_DEVICE_FLUSH_GLOBAL		0
+#define IB_DEVICE_FLUSH_PERSISTENT	0
+#define IB_WC_FLUSH			8
+#endif
+
+#ifdef LACKS_ODP_FLUSH
+#define IB_ODP_SUPPORT_FLUSH		(IB_DEVICE_FLUSH_GLOBAL ? BIT(6) : 0)
+#define IB_ODP_SUPPORT_ATOMIC_WRITE	BIT(7)
+#endif
+
 #ifdef LACKS_BH_WORKQUEUE
 /* Bound to its CPU, and like a softirq in no need of memory. bh-work.h does the rest. */
 #define WQ_BH (WQ_HIGHPRI | WQ_MEM_RECLAIM)

@@ -60,7 +60,7 @@ static void pass(struct sluice_qp *qp, const struct sluice_burst *whole, u32 fir
 	whole->payload->faulted = payload.faulted;
 }
 
-/* Return: NULL if the packet is lost, for want of memory or as its sender's key has failed. */
+/* Return: NULL if the packet is lost, for want of memory or as its payload has faulted. */
 static struct packet *copy_packet(const struct sluice_burst *whole, u32 index)
 {
 	struct sluice_cursor payload;
@@ -72,7 +72,7 @@ static struct packet *copy_packet(const struct sluice_burst *whole, u32 index)
 		return NULL;
 
 	if (sluice_cursor_read(&payload, packet->payload, part.length)) {
-		whole->payload->faulted = true;
+		whole->payload->faulted = payload.faulted;
 		kfree(packet);
 		return NULL;
 	}

@@ -30,6 +30,7 @@ enum sluice_op {
 	SLUICE_OP_CMP_SWAP,
 	SLUICE_OP_FETCH_ADD,
 	SLUICE_OP_ATOMIC_WRITE,
+	SLUICE_OP_FLUSH,
 	/* Replies */
 	SLUICE_OP_ACK,
 	SLUICE_OP_READ_DATA,
@@ -46,6 +47,8 @@ enum sluice_burst_flags {
 	SLUICE_BURST_INV = 1 << 3,
 	SLUICE_BURST_SOLICITED = 1 << 4,
 	SLUICE_BURST_ACK_REQ = 1 << 5,
+	/* On an ACK or an RNR NAK that bit says that the responder is busy with the next PSN. */
+	SLUICE_BURST_BUSY = SLUICE_BURST_ACK_REQ,
 	/* The network marked it with ECN. */
 	SLUICE_BURST_CONGESTED = 1 << 6,
 	/* A multicast that the receiving device itself sent. */
@@ -71,6 +74,15 @@ enum sluice_syndrome {
 	SLUICE_AETH_NAK_OPERATION,
 };
 
+/* A FLUSH's header: the placement types, and a selectivity level. */
+enum sluice_feth {
+	SLUICE_FETH_GLOBAL = 0x01,
+	SLUICE_FETH_PERSISTENT = 0x02,
+	SLUICE_FETH_PLACEMENT = 0x0f,
+	SLUICE_FETH_WHOLE_REGION = 0x10,
+	SLUICE_FETH_LEVEL = 0x30,
+};
+
 /**
  * struct sluice_burst - packets of one message
  * @path: the addresses, as the sender sees them
@@ -90,9 +102,10 @@ enum sluice_syndrome {
  * @imm_data: with SLUICE_BURST_IMM
  * @invalidate_rkey: with SLUICE_BURST_INV
  * @msn: of a reply
+ * @feth: of a FLUSH: enum sluice_feth bits
  * @qkey: of a datagram
  * @source_qpn: of a datagram
- * @rkey: of a READ, an atomic or a WRITE's first packet
+ * @rkey: of a READ, an atomic, a FLUSH or a WRITE's first packet
  * @remote_length: likewise
  * @remote_addr: likewise
  * @operand: an atomic's value to swap in or add; in its reply, the original value
@@ -117,6 +130,7 @@ struct sluice_burst {
 		__be32 imm_data;
 		u32 invalidate_rkey;
 		u32 msn;
+		u32 feth;
 	};
 	u32 qkey;
 	u32 source_qpn;
@@ -135,7 +149,7 @@ static inline bool sluice_op_is_reply(enum sluice_op op)
 /* The request is answered by a reply of its own, not by an ACK. */
 static inline bool sluice_op_wants_data(enum sluice_op op)
 {
-	return op >= SLUICE_OP_READ && op <= SLUICE_OP_ATOMIC_WRITE;
+	return op >= SLUICE_OP_READ && op <= SLUICE_OP_FLUSH;
 }
 
 #endif

@@ -105,7 +105,7 @@ static noinline_for_stack void carry_and_loop(struct sluice_train *train,
  *
  * The direct link is a function call: the peer's responder copies straight from
  * the burst's cursor, and its reply arrives before this returns. Bottom halves
- * must be off. If the payload's key fails, the cursor is marked and the train stops.
+ * must be off. If the payload faults, its cursor is marked and the train stops.
  */
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst)
 {
@@ -123,12 +123,19 @@ void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst)
 
 	burst->path = way->path;
 	bytes = sluice_path_headers(burst->path) * packets + sluice_burst_size(burst);
-	if (way->loops_back)
+	/* Each member of a group reads the payload by itself, and none may get it twice. */
+	if (burst->qpn == SLUICE_MULTICAST_QPN &&
+	    sluice_cursor_probe(burst->payload, burst->length))
+		sluice_train_stop(train, psn, false);
+	else if (way->loops_back)
 		carry_and_loop(train, way, burst, bytes);
 	else
 		carry(train, way, burst, bytes);
-	if (burst->payload->faulted && !train->stopped)
+	if (burst->payload->faulted && !train->stopped) {
 		sluice_train_stop(train, psn, false);
+		/* A peer that injects faults takes a burst piece by piece. */
+		train->doubtful = way->peer.dev && READ_ONCE(way->peer.dev->faults_armed);
+	}
 	if (!train->stopped) {
 		sluice_count_traffic(dev, SLUICE_SENT_BYTES, bytes);
 		sluice_count_traffic(dev, SLUICE_SENT_PACKETS, packets);

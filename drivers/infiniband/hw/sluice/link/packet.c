@@ -18,6 +18,7 @@
 
 enum {
 	DETH_SIZE = 8,
+	FETH_SIZE = 4,
 	RETH_SIZE = 16,
 	ATOMIC_SIZE = 28,
 	AETH_SIZE = 4,
@@ -29,13 +30,14 @@ enum {
 
 /* What follows the BTH, in this order; and which services besides RC have the code. */
 enum {
-	RETH = BIT(0),
-	ATOMIC = BIT(1),
-	AETH = BIT(2),
-	ORIGINAL = BIT(3),
-	PAYLOAD = BIT(4),
-	ON_UC = BIT(5),
-	ON_UD = BIT(6),
+	FETH = BIT(0),
+	RETH = BIT(1),
+	ATOMIC = BIT(2),
+	AETH = BIT(3),
+	ORIGINAL = BIT(4),
+	PAYLOAD = BIT(5),
+	ON_UC = BIT(6),
+	ON_UD = BIT(7),
 };
 
 enum {
@@ -78,6 +80,7 @@ static const struct format formats[32] = {
 	[0x14] = { SLUICE_OP_FETCH_ADD, ONLY, ATOMIC },
 	[0x16] = { SLUICE_OP_SEND, LAST | INV, PAYLOAD },
 	[0x17] = { SLUICE_OP_SEND, ONLY | INV, PAYLOAD },
+	[0x1c] = { SLUICE_OP_FLUSH, ONLY, FETH | RETH },
 	[0x1d] = { SLUICE_OP_ATOMIC_WRITE, ONLY, RETH | PAYLOAD },
 };
 
@@ -92,6 +95,7 @@ static const u8 codes[][4] = {
 	[SLUICE_OP_CMP_SWAP] = { [ONLY] = 0x13 },
 	[SLUICE_OP_FETCH_ADD] = { [ONLY] = 0x14 },
 	[SLUICE_OP_ATOMIC_WRITE] = { [ONLY] = 0x1d },
+	[SLUICE_OP_FLUSH] = { [ONLY] = 0x1c },
 };
 
 static const struct format cnp_format = { SLUICE_OP_CNP, ONLY };
@@ -127,6 +131,7 @@ static __always_inline u32 header_size(const struct format *format, u8 service)
 	return SLUICE_BTH_SIZE +
 	       (format->op == SLUICE_OP_CNP ? CNP_SIZE : 0) +
 	       (service == SLUICE_UD ? DETH_SIZE : 0) +
+	       (format->parts & FETH ? FETH_SIZE : 0) +
 	       (format->parts & RETH ? RETH_SIZE : 0) +
 	       (format->parts & ATOMIC ? ATOMIC_SIZE : 0) +
 	       (format->parts & AETH ? AETH_SIZE : 0) +
@@ -186,6 +191,10 @@ void sluice_packet_write(void *buffer, const struct sluice_packet *packet,
 		put_unaligned_be32(burst->source_qpn, at + 4);
 		at += DETH_SIZE;
 	}
+	if (format->parts & FETH) {
+		put_unaligned_be32(burst->feth, at);
+		at += FETH_SIZE;
+	}
 	if (format->parts & (RETH | ATOMIC)) {
 		put_unaligned_be64(burst->remote_addr, at);
 		put_unaligned_be32(burst->rkey, at + 8);
@@ -222,6 +231,10 @@ static void parse_extensions(struct sluice_burst *burst, const struct format *fo
 		burst->qkey = get_unaligned_be32(at);
 		burst->source_qpn = get_unaligned_be24(at + 5);
 		at += DETH_SIZE;
+	}
+	if (format->parts & FETH) {
+		burst->feth = get_unaligned_be32(at) & (SLUICE_FETH_PLACEMENT | SLUICE_FETH_LEVEL);
+		at += FETH_SIZE;
 	}
 	if (format->parts & (RETH | ATOMIC)) {
 		burst->remote_addr = get_unaligned_be64(at);

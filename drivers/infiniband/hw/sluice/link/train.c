@@ -281,7 +281,7 @@ void __sluice_train_flush(struct sluice_train *train)
 	}
 }
 
-/* The payload's key has failed. The packets before that still go out. */
+/* The payload has faulted. The packets before that still go out. */
 static void abandon(struct sluice_train *train, u32 psn)
 {
 	if (train->waiting)

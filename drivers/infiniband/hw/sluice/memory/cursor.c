@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/libnvdimm.h>
+
 #include "memory/copy.h"
 #include "memory/cursor.h"
 #include "memory/protection.h"
@@ -8,9 +10,26 @@
 /* So much at the end of a message is moved one aligned value at a time. */
 #define ENDING	64U
 
+static noinline void *paged_span(struct sluice_cursor *cursor, u64 iova, u32 *length)
+{
+	const struct sluice_grant *grant = &cursor->region->grant;
+	unsigned long address = grant->base + (iova - grant->iova);
+	bool write = cursor->access & SLUICE_ACCESS_WRITE;
+	void *memory = sluice_paged_at(grant->paged, address, write, length);
+	u32 needed;
+
+	if (likely(memory))
+		return memory;
+
+	needed = clamp(-cursor->beyond, *length, cursor->sge->length - cursor->offset);
+	cursor->faulted = sluice_pager_miss(grant->paged, cursor->waiter, address, needed, write) ?
+			  SLUICE_NOT_YET : SLUICE_REFUSED;
+	return NULL;
+}
+
 /*
  * The memory at the cursor, with @length cut to what is contiguous there. NULL if
- * the key refuses, or if it names an integrity region.
+ * the cursor has faulted, or if its key names an integrity region.
  */
 static __always_inline void *span(struct sluice_cursor *cursor, u32 *length)
 {
@@ -40,10 +59,14 @@ static __always_inline void *span(struct sluice_cursor *cursor, u32 *length)
 	if (!cursor->region) {
 		cursor->region = sluice_region_lock(cursor->domain, sge, cursor->access);
 		if (!cursor->region) {
-			cursor->faulted = true;
+			cursor->faulted = SLUICE_REFUSED;
 			return NULL;
 		}
+		if (SLUICE_HAS_PAGING && unlikely(cursor->region->grant.paged))
+			sluice_paged_enter();
 	}
+	if (SLUICE_HAS_PAGING && unlikely(cursor->region->grant.paged))
+		return paged_span(cursor, iova, length);
 	return (void *)sluice_region_address(cursor->region, iova, length);
 }
 
@@ -114,7 +137,7 @@ static __always_inline int load_values(struct sluice_cursor *from, void *buffer,
 		if (unlikely(!source)) {
 			struct sluice_cursor to = sluice_cursor_flat(buffer);
 
-			return copy_chunk(&to, from, length);
+			return from->faulted ? -EFAULT : copy_chunk(&to, from, length);
 		}
 		sluice_load_values(buffer, source, bytes);
 		sluice_cursor_skip(from, bytes);
@@ -134,7 +157,7 @@ static __always_inline int store_values(struct sluice_cursor *to, const void *bu
 		if (unlikely(!destination)) {
 			struct sluice_cursor from = sluice_cursor_flat(buffer);
 
-			return copy_chunk(to, &from, length);
+			return to->faulted ? -EFAULT : copy_chunk(to, &from, length);
 		}
 		sluice_store_values(destination, buffer, bytes);
 		sluice_cursor_skip(to, bytes);
@@ -233,6 +256,50 @@ int sluice_cursor_sum(struct sluice_cursor *from, void *buffer, u32 length, stru
 	return 0;
 }
 
+static int visit(struct sluice_cursor *cursor, u32 length, bool write_back)
+{
+	while (length && !cursor->faulted) {
+		u32 bytes = length;
+		void *memory = span(cursor, &bytes);
+
+		if (memory && write_back)
+			arch_wb_cache_pmem(memory, bytes);
+		sluice_cursor_skip(cursor, bytes);
+		length -= bytes;
+	}
+	sluice_cursor_release(cursor);
+	return cursor->faulted ? -EFAULT : 0;
+}
+
+/* Fault as sluice_cursor_read() would, but stay put. */
+int sluice_cursor_probe(struct sluice_cursor *from, u32 length)
+{
+	struct sluice_cursor ahead = *from;
+	int err = visit(&ahead, length, false);
+
+	from->faulted = ahead.faulted;
+	return err;
+}
+
+/* Move what was written there from the CPUs' caches into persistent memory. */
+int sluice_cursor_write_back(struct sluice_cursor *range, u32 length)
+{
+	int err = visit(range, length, true);
+
+	pmem_wmb();
+	return err;
+}
+
+/* Go back to where the cursor had that value of @beyond. */
+void sluice_cursor_rewind(struct sluice_cursor *cursor, u32 beyond)
+{
+	u32 bytes = cursor->beyond - beyond;
+
+	while (cursor->domain && cursor->offset < bytes)
+		cursor->offset += (--cursor->sge)->length;
+	sluice_cursor_skip(cursor, -bytes);
+}
+
 /**
  * sluice_cursor_place() - put a burst's payload where it belongs
  * @to: a new cursor, skipped to where the burst begins in its message
@@ -258,6 +325,7 @@ int sluice_cursor_place(struct sluice_cursor *to, struct sluice_cursor *from, u3
 		ending = following < sizeof(u64) && length >= sizeof(u64) ? sizeof(u64) : 0;
 
 	to->offset -= kept;
+	to->beyond = -(kept + length + following);
 	if (length != ending || following) {
 		err = copy_chunk(to, &carried, kept) ?: copy_body(to, from, length - ending);
 		kept = 0;
@@ -283,7 +351,7 @@ int sluice_cursor_place(struct sluice_cursor *to, struct sluice_cursor *from, u3
  * @compare: the value that SLUICE_ATOMIC_CMP_SWAP expects
  * @original: receives the value that was there
  *
- * Return: 0, -EFAULT if the key refuses, or -EINVAL if the memory is not one aligned word.
+ * Return: 0, -EFAULT with the cursor marked, or -EINVAL if the memory is not one aligned word.
  */
 int sluice_cursor_atomic(struct sluice_cursor *word, enum sluice_atomic operation, u64 operand,
 			 u64 compare, u64 *original)

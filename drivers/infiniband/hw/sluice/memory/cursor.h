@@ -9,6 +9,7 @@
 #define SLUICE_MEMORY_CURSOR_H
 
 #include "memory/crc.h"
+#include "memory/pager.h"
 #include "memory/region.h"
 
 /**
@@ -25,6 +26,14 @@ struct sluice_seam {
 	bool kept;
 };
 
+/* Why a copy has stopped. */
+enum sluice_cursor_fault {
+	/* By its key, or as the program has no such page. */
+	SLUICE_REFUSED = 1,
+	/* A page is on its way. The cursor's waiter will be woken to do the whole copy again. */
+	SLUICE_NOT_YET,
+};
+
 /**
  * struct sluice_cursor - a position in a payload
  * @domain: on whose behalf keys are used; NULL for flat memory
@@ -32,13 +41,14 @@ struct sluice_seam {
  * @pieces: the starts of its pieces, if it has a @shift
  * @sge: the current range
  * @offset: distance from the start of @flat or @sge, perhaps beyond the latter
- * @beyond: minus the bytes left of the message, if sluice_cursor_frame() has told of it
+ * @beyond: minus the bytes that are known to be left of the message. It rises as they pass.
  * @seam: the message's, if its last packet has only a part of its last eight bytes
  * @shift: if not 0, flat memory comes in pieces of 2^@shift bytes
  * @access: the IB_ACCESS_* bits needed
  * @region: held only during a copy
  * @crc: while sluice_cursor_sum() runs
- * @faulted: a key refused access
+ * @waiter: waits for the pages that are absent
+ * @faulted: 0, or an enum sluice_cursor_fault
  *
  * The creator makes sure that the payload is as long as what is copied.
  */
@@ -56,7 +66,8 @@ struct sluice_cursor {
 	u32 access;
 	struct sluice_region *region;
 	struct sluice_crc *crc;
-	bool faulted;
+	struct sluice_waiter *waiter;
+	u8 faulted;
 };
 
 static inline struct sluice_cursor sluice_cursor_flat(const void *memory)
@@ -65,9 +76,12 @@ static inline struct sluice_cursor sluice_cursor_flat(const void *memory)
 }
 
 static inline struct sluice_cursor sluice_cursor_keyed(const struct sluice_domain *domain,
-						       const struct sluice_sge *sge, u32 access)
+						       const struct sluice_sge *sge, u32 access,
+						       struct sluice_waiter *waiter)
 {
-	return (struct sluice_cursor){ .domain = domain, .sge = sge, .access = access };
+	return (struct sluice_cursor){
+		.domain = domain, .sge = sge, .access = access, .waiter = waiter,
+	};
 }
 
 static inline void sluice_cursor_skip(struct sluice_cursor *cursor, u32 bytes)
@@ -78,8 +92,12 @@ static inline void sluice_cursor_skip(struct sluice_cursor *cursor, u32 bytes)
 
 static inline void sluice_cursor_release(struct sluice_cursor *cursor)
 {
-	if (cursor->region)
-		sluice_region_unlock(cursor->region);
+	if (!cursor->region)
+		return;
+
+	if (SLUICE_HAS_PAGING && unlikely(cursor->region->grant.paged))
+		sluice_paged_leave();
+	sluice_region_unlock(cursor->region);
 	cursor->region = NULL;
 }
 
@@ -99,6 +117,9 @@ int sluice_cursor_place(struct sluice_cursor *to, struct sluice_cursor *from, u3
 			u32 following, struct sluice_seam *seam);
 int sluice_cursor_read(struct sluice_cursor *from, void *buffer, u32 length);
 int sluice_cursor_sum(struct sluice_cursor *from, void *buffer, u32 length, struct sluice_crc *crc);
+int sluice_cursor_probe(struct sluice_cursor *from, u32 length);
+int sluice_cursor_write_back(struct sluice_cursor *range, u32 length);
+void sluice_cursor_rewind(struct sluice_cursor *cursor, u32 beyond);
 
 enum sluice_atomic {
 	SLUICE_ATOMIC_CMP_SWAP,

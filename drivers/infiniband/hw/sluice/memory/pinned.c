@@ -7,6 +7,7 @@
 #include <linux/vmalloc.h>
 #include <rdma/ib_verbs.h>
 
+#include "memory/persistent.h"
 #include "memory/pinned.h"
 
 /* The core's list takes up to 32 bytes a page, and is charged to no cgroup. */
@@ -81,6 +82,20 @@ int sluice_pin(struct sluice_pinned *pinned, struct ib_device *device, u64 start
 	if (err)
 		ib_umem_release(umem);
 	return err;
+}
+
+bool sluice_pinned_is_persistent(const struct sluice_pinned *pinned)
+{
+	struct scatterlist *entry;
+	unsigned int i;
+
+	if (!pinned->umem)
+		return true;
+
+	for_each_sgtable_sg(&pinned->umem->sgt_append.sgt, entry, i)
+		if (!sluice_is_persistent(sg_phys(entry), entry->length))
+			return false;
+	return true;
 }
 
 /* Does nothing to a zeroed @pinned. */

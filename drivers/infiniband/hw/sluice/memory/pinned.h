@@ -14,6 +14,7 @@ struct sluice_pinned {
 
 int sluice_pin(struct sluice_pinned *pinned, struct ib_device *device, u64 start, u64 length,
 	       int access);
+bool sluice_pinned_is_persistent(const struct sluice_pinned *pinned);
 void sluice_unpin(struct sluice_pinned *pinned);
 
 #endif

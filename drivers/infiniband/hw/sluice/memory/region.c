@@ -238,6 +238,23 @@ bool sluice_range_allowed(const struct sluice_domain *domain, const struct sluic
 	return region;
 }
 
+/* Find all that @key covers. Return: false if it does not allow @access. */
+bool sluice_key_extent(const struct sluice_domain *domain, u32 key, u32 access, u64 *iova,
+		       u64 *length)
+{
+	struct sluice_region *region;
+
+	guard(rcu)();
+	region = find(domain, key);
+	if (!region || !READ_ONCE(region->valid))
+		return false;
+
+	guard(read_lock)(&region->lock);
+	*iova = region->grant.iova;
+	*length = region->grant.length;
+	return allows(region, domain, &(struct sluice_sge){ .addr = *iova, .lkey = key }, access);
+}
+
 static bool can_register(const struct sluice_region *region, const struct sluice_domain *domain,
 			 u64 length)
 {
@@ -276,12 +293,13 @@ int sluice_key_register(const struct sluice_domain *domain, const struct sluice_
 	return 0;
 }
 
-/* Count a window on the MR that @wqe binds to, and fill in the window's @base. */
+/* Count a window on the MR that @wqe binds to, and give @grant its memory. */
 static struct sluice_region *hold_parent(const struct sluice_domain *domain,
-					 const struct sluice_send_wqe *wqe, unsigned long *base)
+					 const struct sluice_send_wqe *wqe,
+					 struct sluice_grant *grant)
 {
 	struct sluice_region *mr = find(domain, wqe->bind.mr_lkey);
-	u32 needed = IB_ACCESS_MW_BIND;
+	u32 needed = IB_ACCESS_MW_BIND | (wqe->bind.access & SLUICE_ACCESS_FLUSH);
 
 	if (!mr || mr->kind != SLUICE_REGION_FIXED)
 		return NULL;
@@ -294,7 +312,8 @@ static struct sluice_region *hold_parent(const struct sluice_domain *domain,
 		return NULL;
 
 	atomic_inc(&mr->windows);
-	*base = mr->grant.base + (wqe->remote_addr - mr->grant.iova);
+	grant->base = mr->grant.base + (wqe->remote_addr - mr->grant.iova);
+	grant->paged = mr->grant.paged;
 	return mr;
 }
 
@@ -321,7 +340,7 @@ int sluice_key_bind(const struct sluice_domain *domain, const struct sluice_send
 		return -EINVAL;
 
 	if (grant.length) {
-		parent = hold_parent(domain, wqe, &grant.base);
+		parent = hold_parent(domain, wqe, &grant);
 		if (!parent)
 			return -EINVAL;
 	}

@@ -17,13 +17,17 @@
 
 #include "memory/extents.h"
 
+struct sluice_paged;
 struct sluice_protection;
 
 /* Reaches all kernel memory, for kernel QPs alone. No region has its index. */
 #define SLUICE_DMA_LKEY		0x01
 
-#define SLUICE_ACCESS_REMOTE \
-	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+#define SLUICE_ACCESS_FLUSH	(IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT)
+#define SLUICE_ACCESS_REMOTE	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
+				 IB_ACCESS_REMOTE_ATOMIC | SLUICE_ACCESS_FLUSH)
+#define SLUICE_ACCESS_WRITE \
+	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 enum sluice_region_kind {
 	SLUICE_REGION_FIXED,
@@ -38,6 +42,7 @@ enum sluice_region_kind {
  * @iova: first address, as work requests name it
  * @length: size in bytes
  * @base: kernel address of the first byte, unless the region has extents
+ * @paged: set if the memory is paged on demand. @base is then the program's address.
  * @access: IB_ACCESS_* bits
  */
 struct sluice_grant {
@@ -45,6 +50,7 @@ struct sluice_grant {
 	u64 iova;
 	u64 length;
 	unsigned long base;
+	struct sluice_paged *paged;
 	u32 access;
 };
 
@@ -107,6 +113,8 @@ struct sluice_region *sluice_region_lock(const struct sluice_domain *domain,
 					 const struct sluice_sge *range, u32 access);
 bool sluice_range_allowed(const struct sluice_domain *domain, const struct sluice_sge *range,
 			  u32 access);
+bool sluice_key_extent(const struct sluice_domain *domain, u32 key, u32 access, u64 *iova,
+		       u64 *length);
 
 static inline bool sluice_is_dma_key(const struct sluice_domain *domain,
 				     const struct sluice_sge *range, u32 access)
@@ -117,7 +125,8 @@ static inline bool sluice_is_dma_key(const struct sluice_domain *domain,
 
 /*
  * The kernel address of @iova in a locked region, with @length cut to what is
- * contiguous. An integrity region has no such address, and gives 0.
+ * contiguous. An integrity region has no such address, and gives 0. A paged one
+ * gives the program's.
  */
 static inline unsigned long sluice_region_address(const struct sluice_region *region, u64 iova,
 						  u32 *length)

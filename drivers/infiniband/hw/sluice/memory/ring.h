@@ -25,16 +25,11 @@ struct sluice_ring {
 	struct sluice_mapping *mapping;
 };
 
-int sluice_rings_init(void);
-void sluice_rings_exit(void);
-
 int sluice_ring_create(struct sluice_ring *ring, u32 entries, u32 stride,
 		       struct ib_ucontext *owner);
 void sluice_ring_destroy(struct sluice_ring *ring);
 struct sluice_ring_info sluice_ring_describe(const struct sluice_ring *ring);
 void sluice_ring_copy(struct sluice_ring *to, const struct sluice_ring *from, u32 first, u32 count);
-int sluice_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
-void sluice_ring_mmap_free(struct rdma_user_mmap_entry *entry);
 
 static inline size_t sluice_ring_offset(const struct sluice_ring *ring, u32 count)
 {

@@ -184,7 +184,7 @@ static bool answers(struct sluice_qp *qp, const struct sluice_burst *burst, u32 
 
 	if (burst->op == SLUICE_OP_ATOMIC_ACK)
 		return op == SLUICE_OP_CMP_SWAP || op == SLUICE_OP_FETCH_ADD;
-	if (op == SLUICE_OP_ATOMIC_WRITE)
+	if (op == SLUICE_OP_ATOMIC_WRITE || op == SLUICE_OP_FLUSH)
 		return burst->packets == 1 && !burst->length;
 	return op == SLUICE_OP_READ && burst->packets <= left &&
 	       !(burst->flags & SLUICE_BURST_LAST) == (burst->packets < left) &&
@@ -192,12 +192,14 @@ static bool answers(struct sluice_qp *qp, const struct sluice_burst *burst, u32 
 				    burst->packets * qp->attr.mtu);
 }
 
-static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
+/* Return: false if a page of the destination is absent. */
+static bool receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_sq *sq = &qp->sq;
 	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->acked);
 	struct sluice_cursor to = sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe),
-						      IB_ACCESS_LOCAL_WRITE);
+						      IB_ACCESS_LOCAL_WRITE,
+						      &sq->waiters[SLUICE_INCOMING]);
 	struct sluice_cursor original = sluice_cursor_flat(&burst->operand);
 	struct sluice_send *send = sluice_sq_send(sq, sq->acked);
 	u32 done = sq->acked_psn - send->psn;
@@ -209,7 +211,7 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 				op_of(sq, sq->acked) == SLUICE_OP_READ;
 
 		sluice_completer_fail(qp, missized ? IB_WC_LOC_LEN_ERR : IB_WC_BAD_RESP_ERR);
-		return;
+		return true;
 	}
 
 	sluice_cursor_skip(&to, offset);
@@ -219,13 +221,31 @@ static void receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 		err = sluice_cursor_place(&to, burst->payload, burst->length,
 					  send->length - offset - burst->length, &send->seam);
 
-	/* If it is the peer's key that failed, on the direct link, its NAK follows. */
-	if (to.faulted) {
+	/* If it is the peer's memory that faulted, on the direct link, the peer deals with that. */
+	if (to.faulted == SLUICE_REFUSED) {
 		sluice_completer_fail(qp, IB_WC_LOC_PROT_ERR);
 	} else if (!err) {
+		sluice_waiter_served(to.waiter);
 		advance(qp, sq->acked_psn + burst->packets);
 		sluice_queries_retire(sq);
 	}
+	return to.faulted != SLUICE_NOT_YET;
+}
+
+/* A reply has come for @psn, but not the answer to an earlier READ or atomic. */
+static void receive_beyond_gap(struct sluice_qp *qp, u32 psn, u8 syndrome)
+{
+	const struct sluice_send *send = sluice_sq_send(&qp->sq, qp->sq.acked);
+	bool fatal = (syndrome & SLUICE_AETH_KIND) == SLUICE_AETH_KIND_NAK &&
+		     syndrome != SLUICE_AETH_NAK_SEQUENCE;
+
+	/* After a fatal NAK it is no use asking again for one that was dropped here. */
+	if (!fatal || !sluice_retry_was_unplaced(&qp->sq.retry))
+		sluice_retry_lost(qp);
+	else if (sluice_psn_before(psn, send->psn + send->psns))
+		receive_nak(qp, syndrome);
+	else
+		sluice_completer_fail(qp, IB_WC_RETRY_EXC_ERR);
 }
 
 static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
@@ -235,7 +255,7 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 	u32 acked_psn = sq->acked_psn, next_psn = sq->next_psn;
 	bool is_ack = burst->op == SLUICE_OP_ACK;
 	bool is_nak = is_ack && (burst->syndrome & SLUICE_AETH_KIND) != SLUICE_AETH_KIND_ACK;
-	bool reached;
+	bool reached, placed = true;
 
 	/* Late, repeated or invented. */
 	if (sluice_psn_before(psn, sq->acked_psn) || !sluice_psn_before(psn, sq->sent_psn))
@@ -243,14 +263,30 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 
 	reached = acknowledge(qp, is_ack && !is_nak ? psn + 1 : psn);
 	if (reached && !is_ack)
-		receive_data(qp, burst);
+		placed = receive_data(qp, burst);
 	if (sq->acked_psn != acked_psn)
 		sluice_retry_progress(qp, acked_psn, next_psn);
 
-	if (reached && is_nak)
+	if (unlikely(!placed))
+		sluice_retry_unplaced(qp);
+	else if (reached && is_nak)
 		receive_nak(qp, burst->syndrome);
 	else if (!reached && sluice_qp_may(qp, SLUICE_TRANSMIT))
-		sluice_retry_lost(qp);
+		receive_beyond_gap(qp, psn, is_nak ? burst->syndrome : SLUICE_AETH_ACK);
+}
+
+/* An RNR NAK of this kind is meant for requesters that do not know the mark. */
+static void receive_busy(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	u8 kind = burst->syndrome & SLUICE_AETH_KIND;
+
+	if (kind == SLUICE_AETH_KIND_RNR) {
+		burst->syndrome = SLUICE_AETH_ACK;
+		burst->psn--;
+	}
+	receive_reply(qp, burst);
+	if (kind != SLUICE_AETH_KIND_NAK && qp->sq.acked_psn != qp->sq.sent_psn)
+		sluice_retry_peer_busy(qp, sluice_psn_widen(burst->psn + 1, qp->sq.acked_psn));
 }
 
 /* Every reply of every link enters here. */
@@ -267,7 +303,10 @@ void sluice_completer_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 	if (burst->op == SLUICE_OP_READ_DATA && (burst->flags & SLUICE_BURST_CONGESTED))
 		sluice_retry_congested(qp);
 
-	receive_reply(qp, burst);
+	if (unlikely(burst->flags & SLUICE_BURST_BUSY) && burst->op == SLUICE_OP_ACK)
+		receive_busy(qp, burst);
+	else
+		receive_reply(qp, burst);
 	sluice_completer_retire(qp);
 	sluice_requester_check(qp);
 

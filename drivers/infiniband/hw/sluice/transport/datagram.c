@@ -26,14 +26,15 @@ static int place_datagram(struct sluice_qp *qp, struct sluice_burst *burst,
 			  const union rdma_network_hdr *header)
 {
 	struct sluice_cursor from = sluice_cursor_flat(header);
-	int status = header ? sluice_receive_place(qp, &from, 0, sizeof(*header), U32_MAX) : 0;
+	int status = header ? sluice_receive_place(qp, &from, 0, sizeof(*header),
+						   burst->length + sizeof(u64)) : 0;
 
 	return status ?:
 	       sluice_receive_place(qp, burst->payload, sizeof(*header), burst->length, 0);
 }
 
-/* Under the responder's lock. */
-void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
+/* Under the responder's lock. Return: false if @burst has to wait for a page. */
+bool sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	u32 length = sizeof(union rdma_network_hdr) + burst->length;
 	union rdma_network_hdr header;
@@ -43,24 +44,27 @@ void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 	int err;
 
 	if (!is_wanted(qp, burst))
-		return;
+		return true;
 
 	err = sluice_receive_take_for(qp, length);
 	if (err == -EIO) {
 		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its receive ring is corrupt");
-		return;
+		return true;
 	}
 
 	routed = qp->dev->port->describe(burst, &header, &sl);
 	err = err ?: place_datagram(qp, burst, routed ? &header : NULL);
+	if (err == -EAGAIN)
+		return false;
 	if (err < 0) {
-		sluice_count(qp->dev, SLUICE_UNRELIABLE_DROPS);
-		return;
+		if (burst->payload->faulted != SLUICE_NOT_YET)
+			sluice_count(qp->dev, SLUICE_UNRELIABLE_DROPS);
+		return true;
 	}
 	if (err) {
 		sluice_receive_fail(qp, err);
 		sluice_qp_fail(qp, SLUICE_NO_EVENT, ib_wc_status_msg(err));
-		return;
+		return true;
 	}
 
 	cqe = sluice_receive_describe(qp, burst, length);
@@ -70,4 +74,5 @@ void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 	cqe->sl = sl;
 	cqe->kernel[SLUICE_CQE_VLAN] = burst->vlan;
 	sluice_receive_complete(qp);
+	return true;
 }

@@ -5,6 +5,6 @@
 
 #include "transport/qp.h"
 
-void sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst);
+bool sluice_datagram_receive(struct sluice_qp *qp, struct sluice_burst *burst);
 
 #endif

@@ -6,13 +6,25 @@
 #include "transport/reply.h"
 
 /* What a request needs of the QP, and of its key. */
-static const u8 rights[] = {
+static const u8 rights[SLUICE_OP_ACK] = {
 	[SLUICE_OP_WRITE] = IB_ACCESS_REMOTE_WRITE,
 	[SLUICE_OP_READ] = IB_ACCESS_REMOTE_READ,
 	[SLUICE_OP_CMP_SWAP] = IB_ACCESS_REMOTE_ATOMIC,
 	[SLUICE_OP_FETCH_ADD] = IB_ACCESS_REMOTE_ATOMIC,
 	[SLUICE_OP_ATOMIC_WRITE] = IB_ACCESS_REMOTE_WRITE,
 };
+
+static u32 flush_rights(const struct sluice_burst *burst)
+{
+	return (burst->feth & SLUICE_FETH_GLOBAL ? IB_ACCESS_FLUSH_GLOBAL : 0) |
+	       (burst->feth & SLUICE_FETH_PERSISTENT ? IB_ACCESS_FLUSH_PERSISTENT : 0);
+}
+
+/* For a cursor of a remote key. */
+static enum sluice_verdict verdict_on(const struct sluice_cursor *cursor)
+{
+	return cursor->faulted == SLUICE_NOT_YET ? SLUICE_PAGING : SLUICE_DENIED;
+}
 
 static enum sluice_verdict take_receive(struct sluice_qp *qp)
 {
@@ -45,7 +57,7 @@ static enum sluice_verdict execute_send(struct sluice_qp *qp, struct sluice_burs
 	status = sluice_receive_place(qp, burst->payload, qp->responder.placed, burst->length,
 				      burst->flags & SLUICE_BURST_LAST ? 0 : SLUICE_MORE_TO_COME);
 	if (status < 0)
-		return SLUICE_WITHDRAWN;
+		return status == -EAGAIN ? SLUICE_PAGING : SLUICE_WITHDRAWN;
 	if (status == IB_WC_LOC_LEN_ERR)
 		return SLUICE_TOO_LONG;
 	if (status)
@@ -96,12 +108,13 @@ static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_bur
 		return verdict;
 
 	/* The cursor checks the key against the whole range, before each chunk. */
-	to = sluice_cursor_keyed(&qp->domain, &responder->target, IB_ACCESS_REMOTE_WRITE);
+	to = sluice_cursor_keyed(&qp->domain, &responder->target, IB_ACCESS_REMOTE_WRITE,
+				 &responder->waiters[SLUICE_INCOMING]);
 	sluice_cursor_skip(&to, responder->placed);
 	if (!sluice_cursor_place(&to, burst->payload, burst->length,
 				 responder->target.length - end, &responder->seam))
 		return SLUICE_DONE;
-	return to.faulted ? SLUICE_DENIED : SLUICE_WITHDRAWN;
+	return to.faulted ? verdict_on(&to) : SLUICE_WITHDRAWN;
 }
 
 /* The packets of a SEND or a WRITE. */
@@ -133,7 +146,8 @@ static enum sluice_verdict execute_atomic(struct sluice_qp *qp, struct sluice_bu
 					  struct sluice_reply *reply)
 {
 	struct sluice_sge range = remote_range(burst);
-	struct sluice_cursor word = sluice_cursor_keyed(&qp->domain, &range, rights[burst->op]);
+	struct sluice_cursor word = sluice_cursor_keyed(&qp->domain, &range, rights[burst->op],
+							&qp->responder.waiters[SLUICE_INCOMING]);
 	enum sluice_atomic operation = SLUICE_ATOMIC_STORE;
 	u64 operand = burst->operand;
 	int err;
@@ -150,10 +164,34 @@ static enum sluice_verdict execute_atomic(struct sluice_qp *qp, struct sluice_bu
 	err = sluice_cursor_atomic(&word, operation, operand, burst->compare, &reply->original);
 	if (!err)
 		return SLUICE_DONE;
-	return err == -EFAULT ? SLUICE_DENIED : SLUICE_INVALID;
+	return word.faulted ? verdict_on(&word) : SLUICE_INVALID;
 }
 
-/* A READ or an atomic, whose answer goes into the reply queue. */
+/* What was placed is visible once the answer goes out. Making it persistent is left to that. */
+static enum sluice_verdict execute_flush(struct sluice_qp *qp, struct sluice_burst *burst,
+					 struct sluice_reply *reply)
+{
+	struct sluice_sge range = remote_range(burst);
+	u32 access = flush_rights(burst);
+	u64 length = range.length;
+
+	if (!access || (burst->feth & ~(SLUICE_FETH_GLOBAL | SLUICE_FETH_PERSISTENT |
+					SLUICE_FETH_WHOLE_REGION)))
+		return SLUICE_INVALID;
+	if (access & ~qp->attr.access)
+		return SLUICE_BAD_OPCODE;
+	if (burst->feth & SLUICE_FETH_WHOLE_REGION ?
+	    !sluice_key_extent(&qp->domain, range.lkey, access, &range.addr, &length) :
+	    !sluice_range_allowed(&qp->domain, &range, access))
+		return SLUICE_DENIED;
+
+	smp_mb(); /* pairs with the reads of whoever learns of the answer */
+	reply->source = (struct sluice_sge){ .addr = range.addr, .lkey = range.lkey };
+	reply->unflushed = access & IB_ACCESS_FLUSH_PERSISTENT ? length : 0;
+	return SLUICE_DONE;
+}
+
+/* A READ, an atomic or a FLUSH, whose answer goes into the reply queue. */
 static enum sluice_verdict execute_query(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
@@ -167,6 +205,8 @@ static enum sluice_verdict execute_query(struct sluice_qp *qp, struct sluice_bur
 	if (burst->op == SLUICE_OP_READ) {
 		reply.source = remote_range(burst);
 		verdict = check_range(qp, &reply.source, IB_ACCESS_REMOTE_READ);
+	} else if (burst->op == SLUICE_OP_FLUSH) {
+		verdict = execute_flush(qp, burst, &reply);
 	} else {
 		verdict = execute_atomic(qp, burst, &reply);
 	}

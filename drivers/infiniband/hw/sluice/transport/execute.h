@@ -7,8 +7,10 @@
 
 enum sluice_verdict {
 	SLUICE_DONE,
-	/* The sender's own key failed, on the direct link. The burst never came. */
+	/* The sender's own memory faulted, on the direct link. The burst never came. */
 	SLUICE_WITHDRAWN,
+	/* A page is absent. The burst is to be executed again once that is there. */
+	SLUICE_PAGING,
 	/* No receive is posted. */
 	SLUICE_NOT_READY,
 	/* The requester's faults. An opcode that is unknown, not enabled or out of sequence. */

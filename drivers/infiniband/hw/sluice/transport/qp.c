@@ -211,9 +211,17 @@ static void init_source(struct sluice_qp *qp, struct sluice_cq_source *source)
 	source->work = &qp->work;
 }
 
+static void wake_for_page(void *work)
+{
+	sluice_defer(work);
+}
+
 /* The rings exist already. A program's QP comes with the @backlog of its context. */
 void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog)
 {
+	struct sluice_waiter waiter = { .wake = wake_for_page, .context = &qp->work };
+	int direction;
+
 	spin_lock_init(&qp->state_lock);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->sq.post_lock);
@@ -226,6 +234,11 @@ void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog)
 	init_source(qp, &qp->sq.source);
 	init_source(qp, &qp->responder.source);
 	qp->sq.source.ring = &qp->sq.ring;
+	for (direction = 0; direction < SLUICE_DIRECTIONS; direction++) {
+		qp->sq.waiters[direction] = waiter;
+		qp->responder.waiters[direction] = waiter;
+	}
+	INIT_LIST_HEAD(&qp->responder.parking.bursts);
 	sluice_retry_init(qp);
 	sluice_batch_reset(qp);
 	sluice_ring_ask_kick(&qp->sq.ring);

@@ -7,7 +7,7 @@
  *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock
  *		       -> state_lock, a CQ's lock, a waiting room's lock
  *
- * Deferring work takes one more lock, after any of them.
+ * A page fault takes one more lock after any of them, and deferring work one after that.
  *
  * All but the last two are taken with bottom halves off and IRQs on. A link may be
  * called under responder.lock, to reply, but never under sq.lock.
@@ -23,10 +23,18 @@
 #include "memory/cursor.h"
 #include "transport/batch.h"
 #include "transport/cq.h"
+#include "transport/parking.h"
 #include "transport/rq.h"
 #include "transport/state.h"
 #include "transport/window.h"
 #include "transport/wqe.h"
+
+/* Which way a side's payload moves. */
+enum sluice_direction {
+	SLUICE_OUTGOING,
+	SLUICE_INCOMING,
+	SLUICE_DIRECTIONS
+};
 
 /**
  * struct sluice_send - what the kernel knows of a fetched send WQE
@@ -141,11 +149,14 @@ struct sluice_queries {
  * @yield: somebody waits for @sending to end, so the sender should stand back
  * @signal_all: every WQE completes with a CQE
  * @draining: the QP is in SQD and has work in flight
+ * @stalls: a bit for each direction in which a page is awaited
  * @retry: loss recovery
  * @batch: posts that are gathering; not under @lock
  * @cq: where sends complete
  * @source: this side, to that CQ
  * @post_lock: orders kernel consumers, which may post from any context
+ * @waiters: for those pages
+ * @stall_psns: the first PSNs that need them
  * @queries: the requests that the WQEs of @reads have made
  */
 struct sluice_sq {
@@ -173,18 +184,22 @@ struct sluice_sq {
 	bool yield;
 	bool signal_all;
 	bool draining;
+	u8 stalls;
 	struct sluice_retry retry;
 	struct sluice_batch batch;
 	struct sluice_cq *cq;
 	struct sluice_cq_source source;
 	spinlock_t post_lock; /* see above */
+	struct sluice_waiter waiters[SLUICE_DIRECTIONS];
+	u32 stall_psns[SLUICE_DIRECTIONS];
 	struct sluice_queries queries;
 };
 
 /**
- * struct sluice_reply - the answer to a READ or an atomic, kept for duplicates
- * @source: the memory to read
+ * struct sluice_reply - the answer to a READ, an atomic or a FLUSH, kept for duplicates
+ * @source: the memory to read, or where a FLUSH goes on
  * @original: the value that an atomic found
+ * @unflushed: the bytes that a FLUSH has yet to make persistent
  * @psn: the first PSN
  * @psns: how many there are; 0 in an unused entry
  * @start: index of the packet that the latest request asked for
@@ -196,7 +211,10 @@ struct sluice_sq {
  */
 struct sluice_reply {
 	struct sluice_sge source;
-	u64 original;
+	union {
+		u64 original;
+		u64 unflushed;
+	};
 	u32 psn;
 	u32 psns;
 	u32 start;
@@ -223,6 +241,8 @@ struct sluice_reply {
  * @has_receive: see @receive
  * @cq: where receives complete
  * @source: this side, to that CQ
+ * @waiters: for absent pages
+ * @parking: the requests that wait behind one
  * @cqe: the latest completion; if @cqe_waits, it has found no room yet, and no
  *       request is accepted before it has
  * @cqe_waits: see @cqe
@@ -232,6 +252,7 @@ struct sluice_reply {
  * @unsent_replies: how many of them have packets to send
  * @syndrome: of the acknowledgment that follows them, if @ack_due
  * @ack_due: see @syndrome
+ * @reminders: how often the request that the responder is busy with has come again
  * @nak_sent: requests beyond @psn are dropped in silence
  * @failing: an error NAK is due, after which the QP fails and raises @failure
  * @failure: see @failing; SLUICE_NO_EVENT if a completion tells of it
@@ -249,6 +270,8 @@ struct sluice_responder {
 	struct sluice_receive *receive;
 	struct sluice_cq *cq;
 	struct sluice_cq_source source;
+	struct sluice_waiter waiters[SLUICE_DIRECTIONS];
+	struct sluice_parking parking;
 	u32 psn;
 	u32 msn;
 	u8 op;
@@ -264,6 +287,7 @@ struct sluice_responder {
 	u8 unsent_replies;
 	u8 syndrome;
 	bool ack_due;
+	u8 reminders;
 	bool nak_sent;
 	bool failing;
 	int failure;

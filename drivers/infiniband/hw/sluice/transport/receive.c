@@ -42,15 +42,16 @@ int sluice_receive_take_for(struct sluice_qp *qp, u32 bytes)
  * @length: its size
  * @following: see sluice_cursor_place()
  *
- * Return: the enum ib_wc_status that the WQE has earned, or -EFAULT if it is the
- * sender's key that failed, on the direct link.
+ * Return: the enum ib_wc_status that the WQE has earned; -EAGAIN if a page of it is
+ * absent; or -EFAULT if it is the sender's memory that faulted, on the direct link.
  */
 int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 offset, u32 length,
 			 u32 following)
 {
 	const struct sluice_receive *receive = qp->responder.receive;
 	struct sluice_cursor to = sluice_cursor_keyed(&qp->responder.domain, receive->sge,
-						      IB_ACCESS_LOCAL_WRITE);
+						      IB_ACCESS_LOCAL_WRITE,
+						      &qp->responder.waiters[SLUICE_INCOMING]);
 	int err;
 
 	if (receive->malformed)
@@ -60,7 +61,9 @@ int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 o
 
 	sluice_cursor_skip(&to, offset);
 	err = sluice_cursor_place(&to, from, length, following, &qp->responder.seam);
-	return to.faulted ? IB_WC_LOC_PROT_ERR : err;
+	if (likely(!to.faulted))
+		return err;
+	return to.faulted == SLUICE_NOT_YET ? -EAGAIN : IB_WC_LOC_PROT_ERR;
 }
 
 /* Prepare the completion of the message that @burst ends. The caller may add to it. */

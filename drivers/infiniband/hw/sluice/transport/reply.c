@@ -11,6 +11,8 @@
 enum {
 	/* The interval that RoCEv2 adapters keep between CNPs by default. */
 	CNP_INTERVAL_US = 50,
+	/* 82 ms */
+	BUSY_RNR_TIMER = 26,
 };
 
 static struct sluice_reply *nth_oldest(struct sluice_qp *qp, u32 n)
@@ -169,13 +171,22 @@ static void send_acknowledgment(struct sluice_qp *qp)
 	responder->syndrome = SLUICE_AETH_ACK;
 }
 
-/* The key of a READ has gone while it was being answered. */
+/* The memory of a READ or a FLUSH has gone while it was being answered. */
 static void abandon(struct sluice_qp *qp, struct sluice_reply *reply)
 {
 	struct sluice_responder *responder = &qp->responder;
 
-	/* A duplicate may be a stray copy of a request that ended long ago. */
+	/*
+	 * A duplicate may be a stray copy of a request that ended long ago. So this QP lives
+	 * on, and only a requester that still waits will heed the NAK.
+	 */
 	if (reply->repeated) {
+		struct sluice_cursor nothing = sluice_cursor_flat(NULL);
+		struct sluice_burst burst = reply_burst(qp, SLUICE_OP_ACK, reply->psn + reply->next,
+							&nothing);
+
+		burst.syndrome = SLUICE_AETH_NAK_ACCESS;
+		send(qp, &burst);
 		reply->next = reply->psns;
 		responder->unsent_replies--;
 		return;
@@ -186,12 +197,42 @@ static void abandon(struct sluice_qp *qp, struct sluice_reply *reply)
 	sluice_reply_fail(qp, SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR);
 }
 
-/* Send the next burst of @reply. Returns its payload bytes, or -EAGAIN if the link is full. */
+static bool is_flushing(const struct sluice_reply *reply)
+{
+	return reply->op == SLUICE_OP_FLUSH && reply->unflushed;
+}
+
+/* Do a burst's worth of a FLUSH. Returns its bytes, or -EAGAIN if a page is absent. */
+static int write_back(struct sluice_qp *qp, struct sluice_reply *reply)
+{
+	struct sluice_sge range = reply->source;
+	struct sluice_cursor cursor = sluice_cursor_keyed(&qp->domain, &range,
+							  IB_ACCESS_FLUSH_PERSISTENT,
+							  &qp->responder.waiters[SLUICE_OUTGOING]);
+
+	range.length = min_t(u64, reply->unflushed, SLUICE_BURST_BYTES);
+	if (!sluice_cursor_write_back(&cursor, range.length)) {
+		sluice_waiter_served(cursor.waiter);
+		reply->source.addr += range.length;
+		reply->unflushed -= range.length;
+	} else if (cursor.faulted == SLUICE_NOT_YET) {
+		return -EAGAIN;
+	} else {
+		abandon(qp, reply);
+	}
+	return range.length;
+}
+
+/*
+ * Send the next burst of @reply. Returns its payload bytes, or -EAGAIN if the link is
+ * full or a page is absent.
+ */
 static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 {
 	bool is_atomic = reply->op == SLUICE_OP_CMP_SWAP || reply->op == SLUICE_OP_FETCH_ADD;
 	struct sluice_cursor payload = sluice_cursor_keyed(&qp->domain, &reply->source,
-							   IB_ACCESS_REMOTE_READ);
+							   IB_ACCESS_REMOTE_READ,
+							   &qp->responder.waiters[SLUICE_OUTGOING]);
 	struct sluice_burst burst = reply_burst(qp, is_atomic ? SLUICE_OP_ATOMIC_ACK :
 							       SLUICE_OP_READ_DATA,
 						reply->psn + reply->next, &payload);
@@ -211,11 +252,15 @@ static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 
 	taken = send(qp, &burst);
 	reply->next += taken;
+	if (payload.faulted == SLUICE_NOT_YET)
+		return -EAGAIN;
 	if (payload.faulted) {
 		abandon(qp, reply);
 		return length;
 	}
 
+	sluice_waiter_served(payload.waiter);
+	qp->responder.reminders = 0;
 	qp->responder.unsent_replies -= !is_unsent(reply);
 	if (taken == packets)
 		return length;
@@ -234,6 +279,47 @@ static struct sluice_reply *oldest_unsent(struct sluice_qp *qp)
 	return nth_oldest(qp, n);
 }
 
+/**
+ * sluice_reply_busy() - say that an answer is on its way, if a fault or a FLUSH holds one up
+ * @qp: the QP
+ * @request: one that has just arrived, and may remain unanswered for that reason
+ * @repeat: it has come before
+ *
+ * An ACK for all that came before is marked, and then saves a sluice requester its retries.
+ * Others need an RNR NAK, which is fatal to some. So that is kept for their last try, on
+ * the guess that they have this QP's settings.
+ */
+void sluice_reply_busy(struct sluice_qp *qp, const struct sluice_burst *request, bool repeat)
+{
+	struct sluice_responder *responder = &qp->responder;
+	struct sluice_cursor nothing = sluice_cursor_flat(NULL);
+	u32 psn = responder->psn;
+	struct sluice_burst burst;
+
+	if (responder->unsent_replies) {
+		const struct sluice_reply *reply = oldest_unsent(qp);
+
+		/* rxe takes an ACK in the middle of an answer for the end of that. */
+		if (reply->next != reply->start ||
+		    !(is_flushing(reply) || sluice_waits(&responder->waiters[SLUICE_OUTGOING])))
+			return;
+		psn = reply->psn + reply->next;
+	} else if (!sluice_parking_in_use(&responder->parking)) {
+		return;
+	}
+
+	burst = reply_burst(qp, SLUICE_OP_ACK, psn - 1, &nothing);
+	burst.flags |= SLUICE_BURST_BUSY;
+	if (repeat && ((psn - request->psn) & SLUICE_PSN_MASK) < request->packets) {
+		responder->reminders += responder->reminders < U8_MAX;
+		if (responder->reminders >= qp->attr.retry_cnt && qp->attr.rnr_retry) {
+			burst.psn = psn;
+			burst.syndrome = SLUICE_AETH_KIND_RNR | BUSY_RNR_TIMER;
+		}
+	}
+	send(qp, &burst);
+}
+
 /* Send one turn's worth of what is due. */
 void sluice_reply_run(struct sluice_qp *qp)
 {
@@ -242,13 +328,16 @@ void sluice_reply_run(struct sluice_qp *qp)
 
 	lockdep_assert_held(&responder->lock);
 	while (responder->unsent_replies) {
+		struct sluice_reply *reply = oldest_unsent(qp);
 		int bytes;
 
+		if (sluice_waits(&responder->waiters[SLUICE_OUTGOING]))
+			return;
 		if (sent >= SLUICE_TURN_BYTES) {
 			sluice_defer(&qp->work);
 			return;
 		}
-		bytes = send_answer(qp, oldest_unsent(qp));
+		bytes = is_flushing(reply) ? write_back(qp, reply) : send_answer(qp, reply);
 		if (bytes < 0)
 			return;
 		sent += bytes;

@@ -5,6 +5,7 @@
 #include "transport/fetch.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
+#include "transport/stall.h"
 #include "transport/trace.h"
 
 /* Work is measured in payload bytes, and a burst's headers count as this many. */
@@ -82,6 +83,27 @@ static bool has_wqe(struct sluice_qp *qp)
 	return false;
 }
 
+/* The message that was to ask for an ACK is not coming, so the last packet goes again to ask. */
+static bool step_back_to_ask(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+	u32 psn = sq->next_psn;
+
+	if (!sluice_qp_may(qp, SLUICE_TRANSMIT) || sq->acked_psn == psn || sq->asked_psn == psn)
+		return false;
+
+	sluice_requester_seek(sq, psn - 1);
+	if (sluice_sq_send(sq, sq->next)->status != IB_WC_SUCCESS)
+		return false;
+	if (!sluice_op_wants_data(sluice_wqe_kind(sluice_sq_wqe(sq, sq->next))->op))
+		return true;
+
+	/* That one is answered in any case. */
+	sluice_requester_seek(sq, psn);
+	sq->asked_psn = psn;
+	return false;
+}
+
 /*
  * Return: the PSNs that the next burst may take, or 1 for local work. If it is 0,
  * whatever is in the way will run the QP again.
@@ -89,21 +111,23 @@ static bool has_wqe(struct sluice_qp *qp)
 static u32 ready(struct sluice_qp *qp)
 {
 	struct sluice_sq *sq = &qp->sq;
-	u32 psns;
+	u32 room = INT_MAX, psns;
 
 	if (READ_ONCE(sq->retry.rnr_wait) || !sluice_qp_may(qp, SLUICE_TRANSMIT))
 		return 0;
 
-	if (!has_wqe(qp)) {
-		if (!sluice_qp_may(qp, SLUICE_TRANSMIT) || sq->next_psn != sq->sent_psn ||
-		    sq->acked_psn == sq->sent_psn || sq->asked_psn == sq->sent_psn)
-			return 0;
-		/* The message that was to ask for an ACK is not coming, so the last packet asks. */
-		sluice_requester_seek(sq, sq->sent_psn - 1);
-		if (sluice_sq_send(sq, sq->next)->status != IB_WC_SUCCESS)
-			return 0;
+	if (unlikely(sq->stalls))
+		room = sluice_stall_room(qp);
+	if (!room) {
+		sq->stalled = true;
+		room = step_back_to_ask(qp);
+	} else if (!has_wqe(qp)) {
+		room = sq->next_psn == sq->sent_psn && step_back_to_ask(qp);
 	}
-	psns = sluice_sq_send(sq, sq->next)->psns ? sluice_allowance(qp) : 1;
+	if (!room)
+		return 0;
+
+	psns = sluice_sq_send(sq, sq->next)->psns ? min(sluice_allowance(qp), room) : 1;
 	sq->stalled = !psns;
 	return psns;
 }
@@ -143,6 +167,14 @@ static void describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	burst->remote_addr = wqe->remote_addr + offset;
 	burst->remote_length = kind->fills_sges ? length : send->length - offset;
 
+	if (kind->op == SLUICE_OP_FLUSH) {
+		burst->flags = SLUICE_BURST_ONLY;
+		burst->packets = 1;
+		burst->remote_length = wqe->flush.length;
+		burst->feth = wqe->flush.placement |
+			      (wqe->flush.whole_region ? SLUICE_FETH_WHOLE_REGION : 0);
+		return;
+	}
 	if (kind->fills_sges) {
 		bool swaps = kind->op == SLUICE_OP_CMP_SWAP;
 
@@ -261,7 +293,8 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 	struct sluice_send *send = sluice_sq_send(sq, sq->next);
 	struct sluice_cursor payload = wqe->flags & SLUICE_WQE_INLINE ?
 		sluice_cursor_flat(wqe + 1) :
-		sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe), 0);
+		sluice_cursor_keyed(&qp->domain, sluice_wqe_sges(wqe), 0,
+				    &sq->waiters[SLUICE_OUTGOING]);
 	struct sluice_burst burst = {
 		.path = &qp->attr.path,
 		.payload = &payload,
@@ -312,8 +345,12 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 
 	WRITE_ONCE(sq->wired, train->wired);
 	send->looped = train->looped;
+	if (likely(!payload.faulted))
+		sluice_waiter_served(&sq->waiters[SLUICE_OUTGOING]);
+	else if (payload.faulted == SLUICE_NOT_YET)
+		sluice_stall_begin(sq, SLUICE_OUTGOING, train->stop_psn);
 	/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
-	if (payload.faulted && sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
+	else if (sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
 		send->status = IB_WC_LOC_PROT_ERR;
 	account(qp, train, psn, packets, sent);
 	if (train->full)
@@ -413,6 +450,7 @@ void sluice_requester_start(struct sluice_qp *qp, u32 psn)
 	sq->asked_psn = psn;
 	sq->reads = 0;
 	sq->queries.answered = sq->queries.begun;
+	sluice_stalls_forget(sq);
 	sluice_retry_start(qp);
 }
 
@@ -426,6 +464,7 @@ void sluice_requester_reset(struct sluice_qp *qp)
 	sq->acked = sq->fetched;
 	sq->retired = sq->fetched;
 	sq->draining = false;
+	sluice_stalls_forget(sq);
 	sluice_ring_set_consumer(&sq->ring, sq->retired);
 	sluice_ring_ask_kick(&sq->ring);
 }

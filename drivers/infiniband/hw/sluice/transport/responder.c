@@ -8,6 +8,12 @@
 #include "transport/reply.h"
 #include "transport/responder.h"
 
+/* Parked work is measured in payload bytes, and done so much at a time. */
+enum {
+	UNPARK_BYTES = SZ_256K,
+	HEADERS_COST = SZ_1K,
+};
+
 /* How each fatal verdict reaches the requester, and the owner: by a receive, or else an event. */
 static const struct {
 	u8 syndrome;
@@ -50,21 +56,26 @@ static enum sluice_verdict execute(struct sluice_qp *qp, struct sluice_burst *bu
 static void trim(struct sluice_burst *burst, u32 packets)
 {
 	burst->flags &= ~SLUICE_BURST_FIRST;
+	burst->psn += packets;
 	burst->packets -= packets;
 	burst->length -= packets * burst->mtu;
 	sluice_cursor_skip(burst->payload, packets * burst->mtu);
 }
 
-static void receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
+/* This and the next three return false if @burst has to wait for a page. */
+static bool receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
 	enum sluice_verdict verdict = execute(qp, burst);
 
 	switch (verdict) {
 	case SLUICE_DONE:
+	case SLUICE_PAGING:
 		/* A NAK that is still unsent has been overtaken. */
 		responder->nak_sent = false;
 		responder->syndrome = SLUICE_AETH_ACK;
+		if (verdict == SLUICE_PAGING)
+			return false;
 		if (sluice_op_wants_data(burst->op))
 			responder->ack_due = false;
 		else if (burst->flags & SLUICE_BURST_ACK_REQ)
@@ -85,13 +96,15 @@ static void receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
 	default:
 		sluice_reply_fail(qp, failures[verdict].syndrome, report(qp, verdict));
 	}
+	return true;
 }
 
-static void receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
+static bool receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
 	u32 psn = sluice_psn_widen(burst->psn, responder->psn);
 	u32 behind = responder->psn - psn;
+	bool repeat = false, done = true;
 
 	if (burst->flags & SLUICE_BURST_CONGESTED)
 		sluice_reply_congested(qp);
@@ -102,6 +115,7 @@ static void receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 			sluice_reply_nak(qp, SLUICE_AETH_NAK_SEQUENCE);
 		}
 	} else if (behind >= burst->packets) {
+		repeat = true;
 		sluice_count_add(qp->dev, SLUICE_DUPLICATE_REQUESTS, burst->packets);
 		if (sluice_op_wants_data(burst->op))
 			sluice_reply_repeat(qp, burst->op, psn);
@@ -110,14 +124,17 @@ static void receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 	} else {
 		if (behind)
 			trim(burst, behind);
-		receive_expected(qp, burst);
+		done = receive_expected(qp, burst);
 	}
 	if (responder->ack_due || responder->unsent_replies)
 		sluice_reply_run(qp);
+	if (repeat && responder->unsent_replies)
+		sluice_reply_busy(qp, burst, true);
+	return done;
 }
 
 /* UC drops a faulty message in silence, and keeps the receive in hand for the next. */
-static void receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
+static bool receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
 	u32 psn = sluice_psn_widen(burst->psn, responder->psn);
@@ -132,35 +149,125 @@ static void receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
 
 	if (verdict == SLUICE_BAD_RECEIVE || verdict == SLUICE_BROKEN) {
 		sluice_qp_fail(qp, report(qp, verdict), "a receive has failed");
-	} else if (verdict != SLUICE_DONE) {
+	} else if (verdict != SLUICE_DONE && verdict != SLUICE_PAGING &&
+		   burst->payload->faulted != SLUICE_NOT_YET) {
 		responder->op = SLUICE_OP_NONE;
 		sluice_count_add(qp->dev, SLUICE_UNRELIABLE_DROPS, burst->packets);
 	}
+	return verdict != SLUICE_PAGING;
 }
 
-/* Every request of every link enters here. */
-void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
+static bool receive_request(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	if (qp->responder.failing) {
 		sluice_reply_run(qp);
-		return;
+		if (qp->responder.unsent_replies)
+			sluice_reply_busy(qp, burst, false);
+		return true;
 	}
 
 	/* An RNR NAK would be fatal to some consumers, whereas all survive a loss. */
 	if (qp->responder.cqe_waits && !sluice_receive_deliver(qp)) {
 		sluice_count_add(qp->dev, SLUICE_CQ_FULL_DROPS, burst->packets);
-		return;
+		return true;
 	}
 
 	if (qp->service == SLUICE_RC)
-		receive_reliable(qp, burst);
-	else if (qp->service == SLUICE_UC)
-		receive_unreliable(qp, burst);
-	else
-		sluice_datagram_receive(qp, burst);
+		return receive_reliable(qp, burst);
+	return qp->service == SLUICE_UC ? receive_unreliable(qp, burst) :
+					  sluice_datagram_receive(qp, burst);
 }
 
-/* Go on with what had to wait for a CQ, a link or the next turn. */
+static void park(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_parking *parking = &qp->responder.parking;
+	bool repeat;
+
+	if (qp->service != SLUICE_RC) {
+		if (sluice_park(parking, burst) == -ENOBUFS)
+			sluice_count_add(qp->dev, SLUICE_UNRELIABLE_DROPS, burst->packets);
+		return;
+	}
+
+	repeat = sluice_parking_absorb(parking, burst) || sluice_park(parking, burst) == -ENOBUFS;
+	if (repeat || (burst->flags & SLUICE_BURST_ACK_REQ))
+		sluice_reply_busy(qp, burst, repeat);
+}
+
+/* Execute one turn's worth of what is parked, unless its page is still on its way. */
+static noinline_for_stack void unpark(struct sluice_qp *qp)
+{
+	struct sluice_responder *responder = &qp->responder;
+	struct sluice_waiter *waiter = &responder->waiters[SLUICE_INCOMING];
+	struct sluice_parking *parking = &responder->parking;
+	struct sluice_cursor payload;
+	struct sluice_burst burst;
+	u32 spent = 0;
+
+	if (sluice_waits(waiter))
+		return;
+
+	while (sluice_parking_peek(parking, &burst, &payload)) {
+		if (spent >= UNPARK_BYTES) {
+			sluice_defer(&qp->work);
+			return;
+		}
+		spent += sluice_op_wants_data(burst.op) ? SLUICE_TURN_BYTES :
+							  HEADERS_COST + burst.length;
+		if (!sluice_qp_may(qp, SLUICE_RESPOND) || !receive_request(qp, &burst))
+			return;
+		sluice_parking_pop(parking);
+		sluice_waiter_served(waiter);
+		responder->reminders = 0;
+		/* The rest must not pass for the copies that the NAK asks for. */
+		if (responder->nak_sent)
+			sluice_parking_clear(parking);
+	}
+
+	if (parking->overflowed && qp->service == SLUICE_RC && !responder->nak_sent &&
+	    !responder->failing) {
+		sluice_count(qp->dev, SLUICE_SEQ_NAKS_SENT);
+		sluice_reply_nak(qp, SLUICE_AETH_NAK_SEQUENCE);
+		sluice_reply_run(qp);
+	}
+	parking->overflowed = false;
+}
+
+/* Return: true if @burst has been dealt with, as it must not overtake what is parked. */
+static bool holds_back(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+	u32 end = sluice_psn_widen(burst->psn + burst->packets, responder->psn);
+
+	unpark(qp);
+	if (!sluice_qp_may(qp, SLUICE_RESPOND))
+		return true;
+	if (!sluice_parking_in_use(&responder->parking) ||
+	    (qp->service == SLUICE_RC && !sluice_psn_before(responder->psn, end)))
+		return false;
+
+	park(qp, burst);
+	return true;
+}
+
+/* Every request of every link enters here. */
+void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	u32 end = burst->payload->beyond + burst->length;
+
+	if (unlikely(sluice_parking_in_use(&qp->responder.parking)) && holds_back(qp, burst))
+		return;
+
+	if (likely(receive_request(qp, burst))) {
+		if (!burst->payload->faulted)
+			sluice_waiter_served(&qp->responder.waiters[SLUICE_INCOMING]);
+		return;
+	}
+	sluice_cursor_rewind(burst->payload, end - burst->length);
+	park(qp, burst);
+}
+
+/* Go on with what had to wait for a CQ, a link, a page or the next turn. */
 void sluice_responder_resume(struct sluice_qp *qp)
 {
 	struct sluice_responder *responder = &qp->responder;
@@ -170,6 +277,8 @@ void sluice_responder_resume(struct sluice_qp *qp)
 		if (!responder->failing)
 			sluice_receive_deliver(qp);
 		sluice_reply_run(qp);
+		if (sluice_parking_in_use(&responder->parking))
+			unpark(qp);
 	} else if (responder->failing && !responder->unsent_replies) {
 		/* The NAK that took the QP to ERR may have found no room. */
 		sluice_reply_run(qp);
@@ -195,6 +304,9 @@ void sluice_responder_reset(struct sluice_qp *qp)
 	struct sluice_responder *responder = &qp->responder;
 	struct sluice_rq *rq = &responder->rq;
 
+	sluice_pager_give_up(&responder->waiters[SLUICE_OUTGOING]);
+	sluice_pager_give_up(&responder->waiters[SLUICE_INCOMING]);
+	sluice_parking_clear(&responder->parking);
 	kfree(responder->replies);
 	memset_startat(responder, 0, psn);
 	if (responder->srq)

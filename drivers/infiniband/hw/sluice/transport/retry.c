@@ -10,6 +10,7 @@
 #include "transport/completer.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
+#include "transport/stall.h"
 
 enum {
 	RNR_RETRY_FOR_EVER = 7,
@@ -215,6 +216,42 @@ void sluice_retry_lost(struct sluice_qp *qp)
 	}
 }
 
+/* An answer has met an absent page, and is asked for again once that is there. */
+void sluice_retry_unplaced(struct sluice_qp *qp)
+{
+	struct sluice_sq *sq = &qp->sq;
+
+	go_back(sq);
+	sluice_stall_begin(sq, SLUICE_INCOMING, sq->acked_psn);
+	/* The answers behind it are no sign of loss. */
+	sq->retry.recovering = true;
+	sq->retry.went_back_at = 0;
+}
+
+/* The oldest PSN no longer waits for a page. The timer has rested meanwhile. */
+void sluice_retry_resume(struct sluice_qp *qp)
+{
+	if (!qp->sq.retry.running)
+		return;
+
+	restart_clock(qp);
+	set_timer(qp);
+}
+
+/* The responder lives, and is busy with @psn. More requests would only pile up there. */
+void sluice_retry_peer_busy(struct sluice_qp *qp, u32 psn)
+{
+	struct sluice_retry *retry = &qp->sq.retry;
+
+	/* It has had the retransmission, so its next NAK is news. */
+	if (psn == qp->sq.acked_psn && !sluice_retry_was_unplaced(retry))
+		retry->recovering = false;
+	retry->retries = 0;
+	retry->silences = 0;
+	retry->sampling = false;
+	retry->tentative = true;
+}
+
 /* One packet goes again, and its answer tells whether anything was lost. */
 static void break_silence(struct sluice_qp *qp)
 {
@@ -278,7 +315,8 @@ static void retry_timer_expired(struct timer_list *timer)
 	struct sluice_retry *retry = &qp->sq.retry;
 
 	guard(spinlock)(&qp->sq.lock);
-	if (!retry->running || !sluice_qp_may(qp, SLUICE_TRANSMIT))
+	if (!retry->running || !sluice_qp_may(qp, SLUICE_TRANSMIT) ||
+	    sluice_stall_holds_oldest(&qp->sq))
 		return;
 
 	if (retry->watching)

@@ -16,6 +16,15 @@ void sluice_retry_sent(struct sluice_qp *qp);
 void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn);
 void sluice_retry_lost(struct sluice_qp *qp);
 void sluice_retry_congested(struct sluice_qp *qp);
+void sluice_retry_unplaced(struct sluice_qp *qp);
+void sluice_retry_resume(struct sluice_qp *qp);
+void sluice_retry_peer_busy(struct sluice_qp *qp, u32 psn);
 void sluice_retry_rnr(struct sluice_qp *qp, u8 timer);
+
+/* Did the send side go back for a page of its own, and not for a loss? */
+static inline bool sluice_retry_was_unplaced(const struct sluice_retry *retry)
+{
+	return retry->recovering && !retry->went_back_at;
+}
 
 #endif

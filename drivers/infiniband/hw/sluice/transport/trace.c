@@ -18,6 +18,7 @@ const char *sluice_trace_opcode(u8 opcode)
 		[SLUICE_WQE_BIND_MW1] = "BIND_MW1",
 		[SLUICE_WQE_BIND_MW2] = "BIND_MW2",
 		[SLUICE_WQE_REG_MR] = "REG_MR",
+		[SLUICE_WQE_FLUSH] = "FLUSH",
 	};
 
 	return opcode < ARRAY_SIZE(names) ? names[opcode] : "OTHER";

@@ -26,6 +26,7 @@ const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1] = {
 	[SLUICE_WQE_BIND_MW1] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_BIND_MW },
 	[SLUICE_WQE_BIND_MW2] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_BIND_MW },
 	[SLUICE_WQE_REG_MR] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_REG_MR },
+	[SLUICE_WQE_FLUSH] = { SLUICE_OP_FLUSH, 0, RC, IB_WC_FLUSH },
 };
 
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits)
@@ -84,6 +85,9 @@ int sluice_wqe_check(const struct sluice_send_wqe *wqe, const struct sluice_wqe_
 	for (i = 0; !is_inline && i < wqe->num_sge; i++)
 		length += sluice_wqe_sges(wqe)[i].length;
 
+	if (kind->op == SLUICE_OP_FLUSH)
+		return length || wqe->flush.placement > SLUICE_FETH_PLACEMENT ||
+		       wqe->flush.whole_region > 1 ? -EINVAL : 0;
 	if (sluice_op_wants_data(kind->op) && kind->op != SLUICE_OP_READ)
 		return length == sizeof(u64) ? length : -EMSGSIZE;
 	return length <= SLUICE_MAX_MESSAGE ? length : -EMSGSIZE;

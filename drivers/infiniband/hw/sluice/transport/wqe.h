@@ -32,7 +32,7 @@ struct sluice_wqe_limits {
 };
 
 /* All opcodes from here on are of a kind that no service has. */
-#define SLUICE_WQE_UNKNOWN	(SLUICE_WQE_REG_MR + 1)
+#define SLUICE_WQE_UNKNOWN	(SLUICE_WQE_FLUSH + 1)
 
 extern const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1];
 

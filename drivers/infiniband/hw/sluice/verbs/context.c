@@ -4,6 +4,7 @@
 #include <rdma/uverbs_named_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
+#include "memory/mapping.h"
 #include "verbs/context.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
@@ -95,6 +96,7 @@ const struct uapi_definition sluice_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &qp_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &cq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &context_attrs),
+	UAPI_DEF_CHAIN(sluice_dm_uapi),
 	{}
 };
 
@@ -103,7 +105,7 @@ const struct ib_device_ops sluice_context_ops = {
 	.query_ucontext = sluice_query_ucontext,
 	.dealloc_ucontext = sluice_release_ucontext,
 	.disassociate_ucontext = sluice_release_ucontext,
-	.mmap = sluice_ring_mmap,
-	.mmap_free = sluice_ring_mmap_free,
+	.mmap = sluice_mmap,
+	.mmap_free = sluice_mmap_free,
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, sluice_context, ibcontext),
 };

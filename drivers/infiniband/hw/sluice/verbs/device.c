@@ -4,7 +4,22 @@
 
 #include "link/pma.h"
 #include "link/port.h"
+#include "memory/paged.h"
+#include "memory/persistent.h"
 #include "verbs/verbs.h"
+
+static void describe_paging(struct ib_device_attr *attr)
+{
+	u32 datagrams = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV |
+			(attr->max_srq ? IB_ODP_SUPPORT_SRQ_RECV : 0);
+
+	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+	attr->odp_caps.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT;
+	attr->odp_caps.per_transport_caps.ud_odp_caps = datagrams;
+	attr->odp_caps.per_transport_caps.rc_odp_caps =
+		datagrams | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC |
+		IB_ODP_SUPPORT_ATOMIC_WRITE | IB_ODP_SUPPORT_FLUSH;
+}
 
 static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			       struct ib_udata *udata)
@@ -25,7 +40,8 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_RC_RNR_NAK_GEN |
 				    (max_srq ? IB_DEVICE_SRQ_RESIZE : 0) | IB_DEVICE_MEM_WINDOW |
 				    IB_DEVICE_MEM_WINDOW_TYPE_2B | IB_DEVICE_MEM_MGT_EXTENSIONS |
-				    IB_DEVICE_ATOMIC_WRITE,
+				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL |
+				    (SLUICE_HAS_PERSISTENCE ? IB_DEVICE_FLUSH_PERSISTENT : 0),
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY | IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG |
 				    IBK_BLOCK_MULTICAST_LOOPBACK,
 		.max_pd = sluice_object_limit(dev, SLUICE_OBJECT_PD),
@@ -56,7 +72,10 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.local_ca_ack_delay = 12,
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_SEC / MSEC_PER_SEC,
+		.max_dm_size = dev->settings.dm_size,
 	};
+	if (SLUICE_HAS_PAGING)
+		describe_paging(attr);
 	if (dev->settings.pi) {
 		attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
 		attr->max_pi_fast_reg_page_list_len = SLUICE_MAX_FAST_REG_EXTENTS;

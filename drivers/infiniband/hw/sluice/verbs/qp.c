@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating and destroying QPs, and attaching them to multicast groups. */
+#include <linux/memcontrol.h>
+
 #include "link/multicast.h"
 #include "transport/dispatch.h"
 #include "transport/responder.h"
@@ -88,6 +90,7 @@ static void responder_destroy(struct sluice_responder *responder)
 	if (!responder->srq)
 		sluice_ring_destroy(&responder->rq.ring);
 	kfree(responder->receive);
+	mem_cgroup_put(responder->parking.memcg);
 }
 
 static int responder_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
@@ -110,6 +113,8 @@ static int responder_create(struct sluice_qp *qp, const struct ib_qp_init_attr *
 			return err;
 	}
 
+	if (owner)
+		responder->parking.memcg = get_mem_cgroup_from_mm(current->mm);
 	responder->receive = kzalloc(struct_size(responder->receive, sge, rq->max_sge),
 				     GFP_KERNEL_ACCOUNT);
 	if (!responder->receive) {

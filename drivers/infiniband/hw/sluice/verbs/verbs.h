@@ -13,13 +13,18 @@ extern const struct ib_device_ops sluice_ah_ops;
 extern const struct ib_device_ops sluice_context_ops;
 extern const struct ib_device_ops sluice_cq_ops;
 extern const struct ib_device_ops sluice_device_ops;
+extern const struct ib_device_ops sluice_dm_ops;
+extern const struct ib_device_ops sluice_fast_mr_ops;
 extern const struct ib_device_ops sluice_modify_ops;
 extern const struct ib_device_ops sluice_mr_ops;
 extern const struct ib_device_ops sluice_mw_ops;
+extern const struct ib_device_ops sluice_paging_ops;
 extern const struct ib_device_ops sluice_pd_ops;
 extern const struct ib_device_ops sluice_post_ops;
 extern const struct ib_device_ops sluice_qp_ops;
 extern const struct ib_device_ops sluice_srq_ops;
+extern const struct ib_device_ops sluice_user_mr_ops;
+extern const struct uapi_definition sluice_dm_uapi[];
 extern const struct uapi_definition sluice_uapi[];
 
 /* A caller's mistake earns an errno, and a reason in dynamic debug. */
