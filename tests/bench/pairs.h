@@ -49,27 +49,27 @@ public:
         add_mr();
     }
 
-    Owned<ibv_mr> register_memory(void *address, std::size_t length)
+    Owned<ibv_mr> register_memory(void *address, std::size_t length, int more = 0)
     {
-        return own(ibv_reg_mr(pd_.get(), address, length, access), ibv_dereg_mr, "MR");
+        return own(ibv_reg_mr(pd_.get(), address, length, access | more), ibv_dereg_mr, "MR");
     }
 
     void add_mr() { mrs_.push_back(register_memory(buffer_.data(), buffer_.size())); }
 
-    void add_qp()
+    void add_qp(unsigned sends = depth)
     {
         ibv_qp_init_attr init{};
         init.send_cq = init.recv_cq = cq_.get();
-        init.cap = {depth, depth, 1, 1, 0};
+        init.cap = {sends, depth, 1, 1, 0};
         init.qp_type = IBV_QPT_RC;
         init.sq_sig_all = 1;
         qps_.push_back(own(ibv_create_qp(pd_.get(), &init), ibv_destroy_qp, "QP"));
     }
 
-    Pairs &add_pairs(unsigned count)
+    Pairs &add_pairs(unsigned count, unsigned sends = depth)
     {
         while (count--) {
-            add_qp();
+            add_qp(sends);
             add_qp();
             connect(qps_.end()[-2].get(), qps_.back()->qp_num);
             connect(qps_.back().get(), qps_.end()[-2]->qp_num);
@@ -101,6 +101,31 @@ public:
             }
         }
         return done / seconds_since(start);
+    }
+
+    // Copies the first half of the MR to its second half many times, with one system call.
+    void write_chain(const ibv_mr &mr, unsigned count)
+    {
+        ibv_sge sge{reinterpret_cast<std::uintptr_t>(mr.addr),
+                    static_cast<std::uint32_t>(mr.length / 2), mr.lkey};
+        std::vector<ibv_send_wr> chain(count);
+        std::array<ibv_wc, 16> completions{};
+        ibv_send_wr *bad = nullptr;
+
+        for (ibv_send_wr &wr : chain) {
+            wr.next = &wr == &chain.back() ? nullptr : &wr + 1;
+            wr.sg_list = &sge;
+            wr.num_sge = 1;
+            wr.opcode = IBV_WR_RDMA_WRITE;
+            wr.wr.rdma = {sge.addr + sge.length, mr.rkey};
+        }
+        require(ibv_post_send(qps_[0].get(), chain.data(), &bad), "post");
+        while (count) {
+            const int polled = ibv_poll_cq(cq_.get(), completions.size(), completions.data());
+
+            require(polled < 0 || (polled && completions[polled - 1].status) ? EIO : 0, "write");
+            count -= polled;
+        }
     }
 
 private:

@@ -39,6 +39,11 @@ def booting(peer: str) -> Iterator[Measure]:
     yield partial(measure, peer)
 
 
+def prepare() -> None:
+    require("scripts/uml", "true")
+    require("make", "-s", "user", "build/bin/bench-paging")
+
+
 SECTION = Section(
     "A real CPU: microseconds of it for both ends",
     [
@@ -54,10 +59,12 @@ SECTION = Section(
         row("host", "write-64k", (*PEERS, "limit"), limit=0.65),
         row("host", "write-64k-offset", ("sluice", "limit"), limit=0.3),
         row("host", "write-64", rxe=8),
+        Row("cpu-host-write-64k-program", "One host: a program's WRITE 64 KiB", "us",
+            (Goal("sluice-paged", "sluice", 0.8),), ("sluice-paged", "sluice"), True),
         target_row("nvme-4k", 1),
         target_row("nvme-128k", 1.3),
     ],
-    {peer: partial(booting, peer) for peer in (*PEERS, "sluice-ib", "sluice-target", "limit")},
-    prepare=lambda: require("scripts/uml", "true"),
+    {peer: partial(booting, peer) for peer in (*PEERS, "sluice-ib", "sluice-target", "sluice-paged", "limit")},
+    prepare=prepare,
     places=(Place.REAL_CPU,),
 )
