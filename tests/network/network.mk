@@ -3,13 +3,13 @@
 
 NETWORK_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/network/*.cpp))
 NETWORK_SUPPORT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/verbs/support/*.cpp))
-NETWORK_SWEEP := $(BUILD)/tests/network/size_sweep.o
+NETWORK_SWEEPS := $(addprefix $(BUILD)/bin/,size-sweep flush-sweep fault-sweep)
 
-TEST_TARGETS += $(BUILD)/bin/network-tests $(BUILD)/bin/size-sweep
+TEST_TARGETS += $(BUILD)/bin/network-tests $(NETWORK_SWEEPS)
 
-$(BUILD)/bin/network-tests: $(filter-out $(NETWORK_SWEEP),$(NETWORK_OBJECTS))
-$(BUILD)/bin/size-sweep: $(NETWORK_SWEEP)
-$(BUILD)/bin/network-tests $(BUILD)/bin/size-sweep: $(NETWORK_SUPPORT)
+$(BUILD)/bin/network-tests: $(filter-out %_sweep.o,$(NETWORK_OBJECTS))
+$(NETWORK_SWEEPS): $(BUILD)/bin/%-sweep: $(BUILD)/tests/network/%_sweep.o
+$(BUILD)/bin/network-tests $(NETWORK_SWEEPS): $(NETWORK_SUPPORT)
 	@mkdir -p $(@D)
 	$(CXX) $(LDFLAGS) -pthread -o $@ $^ -lgtest_main -lgtest -libverbs
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Usage: size-sweep [SERVER]
 // Two hosts send each other verified messages of every kind, with sizes around each MTU,
-// over IPv4 and IPv6. Like perftest's programs they meet on TCP port 18515.
+// over IPv4 and IPv6.
 #include <support/fixture.h>
 
-#include "socket.h"
-
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
+#include "meeting.h"
 
 #include <cstring>
 #include <iostream>
@@ -19,28 +16,10 @@ namespace
 
 constexpr size_t largest_mtu = 4096, grh_size = 40, room = 6 * largest_mtu;
 
-int meet(const char *server)
-{
-    const Socket own(socket(AF_INET, SOCK_STREAM, 0));
-    const sockaddr_in place{AF_INET, htons(18515), {server ? inet_addr(server) : INADDR_ANY}};
-    const auto *address = reinterpret_cast<const sockaddr *>(&place);
-
-    own.set(IPPROTO_TCP, TCP_NODELAY, 1);
-    if (server) {
-        must(connect(own.fd, address, sizeof(place)));
-        return dup(own.fd);
-    }
-    own.set(SOL_SOCKET, SO_REUSEADDR, 1);
-    must(bind(own.fd, address, sizeof(place)));
-    must(listen(own.fd, 1));
-    return accept(own.fd, nullptr, nullptr);
-}
-
-class Sweep
+class Sweep : Meeting
 {
 public:
-    Sweep(const char *device, const char *server)
-        : context_(open_device(device)), other_(meet(server))
+    Sweep(const char *device, const char *server) : Meeting(server), context_(open_device(device))
     {
         // Both ends make the same two patterns, and each takes a different one as its own.
         scribble((server ? own_ : theirs_).bytes());
@@ -77,16 +56,6 @@ public:
     }
 
 private:
-    // Also a barrier.
-    template <class T>
-    T swap(T value) const
-    {
-        if (send(other_.fd, &value, sizeof(value), MSG_NOSIGNAL) != sizeof(value) ||
-            recv(other_.fd, &value, sizeof(value), MSG_WAITALL) != sizeof(value))
-            fail("the other end has gone");
-        return value;
-    }
-
     // Both ends do the work, which must bring each exactly so many of the other's bytes.
     void exchange(const Qp &qp, const Send &work, size_t size) const
     {
@@ -127,7 +96,6 @@ private:
     }
 
     const Owned<ibv_context> context_;
-    const Socket other_;
     const Owned<ibv_pd> pd_ = own(ibv_alloc_pd(context_.get()));
     const Buffer own_{pd_.get(), room}, theirs_{pd_.get(), room}, inbox_{pd_.get(), room};
     const Remote their_own_ = swap(own_.remote()), their_inbox_ = swap(inbox_.remote());

@@ -17,6 +17,8 @@ CASES=(
 	Completion.ResizingKeepsWhatIsQueued/direct
 	Region.ReregistrationMovesItsRange/direct
 	Srq.ResizingKeepsWhatIsPosted/direct
+	DeviceMemory.IsSharedWithAContextThatImportsIt/direct
+	Dmabuf.OfAFileInMemory/direct
 	Modify.QueryReturnsWhatWasSet
 	Multicast.ReachesEachMemberOnceUntilItLeaves/direct
 )

@@ -12,9 +12,11 @@ load helpers
 
 SUITE=/usr/share/doc/rdma-core/tests
 # The suite's words for each. QP type 8 is Raw Packet, and the CQ is one for tag matching.
-NOT_OFFERED='ODP|XRCD|Device memory|dmabuf|Raw Packet|QP type 8|Extended CQ is'
-# In rdma-core 56: the GPU that dma-buf regions come from, and the access that RDMA FLUSH needs.
-NOT_OFFERED+='|/dev/dri/render|additional access flags 258'
+NOT_OFFERED='XRC|Raw Packet|QP type 8|Extended CQ is'
+# The dma-buf tests want a GPU, and have a run of their own.
+NOT_OFFERED+='|dmabuf|/dev/dri/render'
+# In rdma-core 56: the access that RDMA FLUSH needs.
+[[ $(uname -r) != 6.1.* ]] || NOT_OFFERED+='|additional access flags 258'
 
 setup() {
 	export LINK=${SUITE_LINK:-direct}
@@ -42,11 +44,21 @@ teardown() {
 		fail "$(sed -n '/^======/,$p' report)"
 	ran=${BASH_REMATCH[1]} skipped=${BASH_REMATCH[2]}
 	equal "$(grep -o "skipped '.*" report | grep -vE "$NOT_OFFERED")" ''
-	at_least $((ran - skipped)) 108
+	at_least $((ran - skipped)) 137
 	if [[ $LINK == direct ]]; then
 		# The multicast tests take the wire on either setting.
 		at_least $(($(counter direct_bytes) - DIRECT_MARK)) 100000
 	else
 		carried 100000
+	fi
+}
+
+@test "the dma-buf tests pass, with udmabufs in place of a GPU's memory" {
+	run env "LD_PRELOAD=$BATS_TEST_DIRNAME/../../build/tests/dmabuf-allocator.so" \
+		python3 run_tests.py --dev "$GUEST_DEVICE" --gid 1 -k DmaBuf
+	if [[ $(uname -r) == 6.1.* ]]; then
+		not test -e /dev/udmabuf
+	else
+		matches "$output" $'Ran 1[0-9] tests.*\nOK$'
 	fi
 }

@@ -31,6 +31,24 @@ teardown() {
 	carried $((2 * 120 * 8192))
 }
 
+@test "ibv_rc_pingpong on demand, with an implicit MR, with prefetching and in device memory" {
+	local option
+
+	for option in -o -oO -oP -j; do
+		both_ends ibv_rc_pingpong -d "$GUEST_DEVICE" -g 1 -n 10 -s 8192 -c "$option"
+	done
+	carried $((4 * 20 * 8192))
+}
+
+@test "perftest with --odp" {
+	local verb
+
+	for verb in write read send; do
+		both_ends "ib_${verb}_bw" -d "$GUEST_DEVICE" -x 1 -F -n 50 -s 65536 --odp
+	done
+	carried $((3 * 50 * 65536))
+}
+
 @test "perftest's write, read and send bandwidth" {
 	local verb
 

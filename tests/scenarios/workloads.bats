@@ -72,6 +72,28 @@ fabric() {
 	fabric dgram "$GUEST_DEVICE-dgram" 1024
 }
 
+# with_paging COMMAND...: it must take a page fault.
+with_paging() {
+	local watcher
+
+	eventually has_page_faults 3>&- &
+	watcher=$!
+	"$@"
+	wait "$watcher"
+}
+
+has_page_faults() {
+	matches "$(rdma statistic show mr)" 'page_(faults|prefetch) [1-9]'
+}
+
+@test "libfabric and UCX with on-demand paging" {
+	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
+	export FI_VERBS_USE_ODP=1 UCX_IB_REG_METHODS=odp
+	with_paging fabric msg "$GUEST_DEVICE" 4194304
+	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
+	with_paging both_ends ucx_perftest -p 18515 -t tag_bw -s 1048576 -n 200 -w 2
+}
+
 @test "UCX's tagged messages" {
 	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
 	both_ends ucx_perftest -p 18515 -t tag_bw -s 65536 -n 20 -w 2

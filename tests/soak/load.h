@@ -53,6 +53,7 @@ public:
 };
 
 Load &disk_load(const std::string &disks, const std::string &backing, uint64_t offset);
-Load &verbs_load(const std::string &device);
+// If it is paged, its memory is registered on demand, and its pages keep changing.
+Load &verbs_load(const std::string &device, bool paged);
 
 } // namespace sluice::soak

@@ -9,7 +9,7 @@ set -euo pipefail
 
 export DEADLINE=180
 duration=$1 seed=$2
-LOADS=(nvme iser verbs)
+LOADS=(nvme iser verbs paging)
 TARGETS=(nvmet-rdma nvmet-sluice)
 declare -A struck=()
 faults=0 unplugs=0 history=()

@@ -3,10 +3,13 @@
 // happens to its QP, and one that succeeds must have had its effect exactly once.
 #include <support/fixture.h>
 
+#include <support/pages.h>
+
 #include "load.h"
 
 #include <algorithm>
 #include <optional>
+#include <thread>
 
 namespace sluice::soak
 {
@@ -120,31 +123,38 @@ private:
 class VerbsLoad : public Load
 {
 public:
-    explicit VerbsLoad(std::string device) : device_(std::move(device)) {}
+    VerbsLoad(std::string device, bool paged) : device_(std::move(device)), paged_(paged) {}
 
     void live(uint64_t seed) override
     try {
         const auto context = open_device(device_);
         const auto pd = own(ibv_alloc_pd(context.get()));
-        const Buffer from(pd.get(), longest_chain * slot_size);
-        const Buffer to(pd.get(), longest_chain * slot_size);
+        const Buffer from(pd.get(), longest_chain * slot_size, paged_ ? on_demand : all_access);
+        const Buffer to(pd.get(), longest_chain * slot_size, paged_ ? on_demand : all_access);
+        const std::jthread stirrer([&](const std::stop_token &stop) {
+            for (Dice dice(~seed); paged_ && !stop.stop_requested(); usleep(200000))
+                stir((dice() % 2 ? from : to).bytes(), dice);
+        });
 
-        for (Dice dice(seed);; rest(dice))
-            for (Connection connection(pd.get(), from, to); connection.run_chain(dice);)
-                rest(dice);
+        for (Dice dice(seed);; rest(dice)) {
+            for (Connection connection(pd.get(), from, to); connection.run_chain(dice); rest(dice))
+                if (paged_ && dice() % 2)
+                    map_anew((dice() % 2 ? from : to).bytes());
+        }
     } catch (const std::runtime_error &) { // NOLINT(bugprone-empty-catch)
         // A verb was refused: the device or its address is away. The next life tries again.
     }
 
 private:
     const std::string device_;
+    const bool paged_;
 };
 
 } // namespace
 
-Load &verbs_load(const std::string &device)
+Load &verbs_load(const std::string &device, bool paged)
 {
-    static VerbsLoad load(device);
+    static VerbsLoad load(device, paged);
 
     return load;
 }

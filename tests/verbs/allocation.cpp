@@ -2,105 +2,16 @@
 // Who pays for an object's memory, and what happens when there is none.
 #include <support/fixture.h>
 
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
+#include <support/process.h>
 
-#include <csignal>
+#include <fcntl.h>
+
 #include <deque>
 
 namespace sluice::test
 {
 namespace
 {
-
-constexpr size_t mebibyte = 1 << 20;
-
-size_t number_after(const std::string &label, const std::string &path)
-{
-    const std::string text = read_file(path);
-
-    return std::stoull(text.substr(text.find(label) + label.size()));
-}
-
-size_t pinned_bytes()
-{
-    return number_after("VmPin:", "/proc/self/status") << 10;
-}
-
-// While it lives, the process is an ordinary user's with room for one large object.
-class Unprivileged
-{
-public:
-    Unprivileged()
-    {
-        constexpr uid_t nobody = 65534;
-
-        must(getrlimit(RLIMIT_MEMLOCK, &old_limit_));
-
-        const rlimit limit{pinned_bytes() + mebibyte * 3 / 2, old_limit_.rlim_max};
-
-        must(setrlimit(RLIMIT_MEMLOCK, &limit));
-        must(seteuid(nobody));
-    }
-    Unprivileged(const Unprivileged &) = delete;
-    Unprivileged &operator=(const Unprivileged &) = delete;
-    ~Unprivileged() { EXPECT_EQ(seteuid(0) || setrlimit(RLIMIT_MEMLOCK, &old_limit_), 0); }
-
-private:
-    rlimit old_limit_{};
-};
-
-// While it lives, the process is in a memory cgroup of its own.
-class MemoryCgroup
-{
-public:
-    MemoryCgroup()
-    {
-        write_file(root_ + "/cgroup.subtree_control", "+memory");
-        must(mkdir(path_.c_str(), 0700));
-        write_file(path_ + "/cgroup.procs", "0");
-    }
-    MemoryCgroup(const MemoryCgroup &) = delete;
-    MemoryCgroup &operator=(const MemoryCgroup &) = delete;
-    ~MemoryCgroup()
-    {
-        write_file(root_ + "/cgroup.procs", "0");
-        rmdir(path_.c_str());
-    }
-
-    size_t charged() const { return number_after("", path_ + "/memory.current"); }
-    size_t stat(const std::string &name) const
-    {
-        return number_after("\n" + name + " ", path_ + "/memory.stat");
-    }
-
-private:
-    const std::string root_ = "/sys/fs/cgroup", path_ = root_ + "/sluice-test";
-};
-
-// Keeps the mappings that it inherits.
-class IdleChild
-{
-public:
-    IdleChild()
-    {
-        if (!pid_)
-            _exit(pause());
-        must(pid_ < 0 ? -1 : 0);
-    }
-    IdleChild(const IdleChild &) = delete;
-    IdleChild &operator=(const IdleChild &) = delete;
-    ~IdleChild()
-    {
-        kill(pid_, SIGKILL);
-        waitpid(pid_, nullptr, 0);
-    }
-
-private:
-    const pid_t pid_ = fork();
-};
 
 class Allocation : public DeviceTest
 {
@@ -226,6 +137,45 @@ TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
         must(make());
         EXPECT_GE(group.charged(), before + mebibyte);
     }
+}
+
+TEST_F(Allocation, DeviceMemoryIsChargedToItsUser)
+{
+    ibv_alloc_dm_attr init{.length = mebibyte};
+    const size_t pinned = pinned_bytes();
+    const MemoryCgroup group;
+    const Unprivileged user;
+
+    must(large_objects()[0]());
+    EXPECT_EQ(refusal(ibv_alloc_dm(context, &init)), ENOMEM);
+    kept.clear();
+    await("the refund", [&] { return group.stat("shmem") < mebibyte / 2; });
+    kept.emplace_front(own(ibv_alloc_dm(context, &init)));
+    EXPECT_EQ(pinned_bytes(), pinned + mebibyte);
+    await("the charge", [&] { return group.stat("shmem") >= mebibyte / 2; });
+}
+
+// Each page here takes a leaf of the driver's page table. The program's own is there already.
+TEST_F(Allocation, AnOnDemandRegionPinsNothingAndPaysForThePagesThatItMet)
+{
+    constexpr size_t tebibyte = size_t{1} << 40, pages = 2048, leaf = 512;
+    const size_t stride = 64 * system_page, pinned = pinned_bytes();
+    const MemoryCgroup group;
+    const Unprivileged user;
+    const size_t at_first = group.charged();
+    const Buffer vast(pd, tebibyte, on_demand, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+    Sges touched;
+
+    EXPECT_LT(group.charged(), at_first + mebibyte);
+    for (size_t i = 0; i < pages; i++) {
+        ASSERT_EQ(vast.bytes(tebibyte / 2 + i * stride)[0], 0);
+        touched.push_back(vast.sge(tebibyte / 2 + i * stride, 1));
+    }
+    must(ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_ADVISE_MR_FLAG_FLUSH, touched.data(),
+                       touched.size()));
+    await("the charge", [&] { return group.stat("slab") >= pages * leaf; });
+    EXPECT_LT(group.stat("slab"), pages * leaf * 4);
+    EXPECT_EQ(pinned_bytes(), pinned);
 }
 
 // What the kernel has allocated, but for its own page tables.
@@ -419,6 +369,7 @@ TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
     ibv_srq_init_attr srq_init{.attr = {.max_wr = 4, .max_sge = 1}};
     ibv_qp_init_attr qp_init{
         .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {4, 4, 1, 1}, .qp_type = IBV_QPT_RC};
+    ibv_alloc_dm_attr dm_init{.length = 2 * system_page};
     ibv_ah_attr address = own_address(context.get());
     const ibv_gid group{.raw = {0xff, 0x0e, 1, 2, 3}};
     const size_t pinned = pinned_bytes();
@@ -430,6 +381,9 @@ TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
     fail_each("AH", [&] { return done(ibv_create_ah(pd.get(), &address)); });
     fail_each("MW", [&] { return done(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2)); });
     fail_each("MR", [&] { return done(ibv_reg_mr(pd.get(), &memory.word(), 8 * page, 0)); });
+    fail_each("on-demand MR",
+              [&] { return done(ibv_reg_mr(pd.get(), &memory.word(), 8 * page, on_demand)); });
+    fail_each("DM", [&] { return done(ibv_alloc_dm(context.get(), &dm_init)); });
     fail_each("context", [&] { return done(ibv_open_device(context->device)); });
     fail_each("attachment", [&] {
         const int error = done(ibv_attach_mcast(datagram.get(), &group, group_lid));

@@ -2,6 +2,8 @@
 // What a program sees when its device is taken away.
 #include <support/fixture.h>
 
+#include <support/pages.h>
+
 #include <future>
 
 namespace sluice::test
@@ -73,6 +75,31 @@ TEST_F(Removal, WakesEverySleeperAndFailsEveryVerb)
     EXPECT_EQ(try_receive(pair.b.get(), receives(1, 1)).error, EIO);
     EXPECT_LT(ibv_poll_cq(idle.get(), 1, &wc), 0);
     EXPECT_EQ(refusal(ibv_alloc_pd(context.get())), EIO);
+}
+
+TEST_F(Removal, WaitsForNoPageFaultAndLeavesDeviceMemoryUsable)
+{
+    ibv_alloc_dm_attr init{.length = page};
+    const auto context = add_device();
+    const auto pd = own(ibv_alloc_pd(context.get()));
+    const auto dm = own(ibv_alloc_dm(context.get(), &init));
+    const Pair pair(pd.get());
+    const Buffer from(pd.get(), page), to(pd.get(), 2 * system_page, on_demand);
+    const Hold transfer(to.bytes(0, system_page)), prefetch(to.bytes(system_page));
+
+    pair.a.post(Send::write(1, {from.sge()}, to.remote()));
+    auto adviser = std::async(std::launch::async, [&] {
+        ibv_sge range = to.sge(system_page);
+
+        return ibv_advise_mr(pd.get(), IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_ADVISE_MR_FLAG_FLUSH,
+                             &range, 1);
+    });
+    transfer.await_fault();
+    prefetch.await_fault();
+
+    run_command({"rdma", "link", "del", "doomed"});
+    EXPECT_EQ(adviser.get(), EIO);
+    EXPECT_EQ(ibv_memcpy_to_dm(dm.get(), 0, &from.word(), page), 0);
 }
 
 } // namespace

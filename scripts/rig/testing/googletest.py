@@ -11,6 +11,8 @@ from rig import ROOT, require
 from rig.testing.job import Job, Result, in_guest
 
 TESTS_PER_GUEST = 150
+# Suites for what a kernel does not have.
+LACKING = {"6.1": ("Dmabuf.", "RdmaFlush.")}
 # A slow run repeats the quick tests on these.
 OTHER_KERNELS = ("6.1", "newest", "arm64", "arm64-16k")
 
@@ -67,7 +69,8 @@ def batches_of(program: Path, pattern: re.Pattern[str], slow: bool) -> Iterator[
         yield from by_weight("infiniband", [name for name in (every if slow else light) if "Roce" not in name],
                              "with-two-ports")
     for kernel in OTHER_KERNELS if slow else ():
-        yield from batches(f"--kernel {kernel}", kernel, quick)
+        lacking = LACKING.get(kernel, ())
+        yield from batches(f"--kernel {kernel}", kernel, [name for name in quick if not name.startswith(lacking)])
 
 
 def jobs(pattern: re.Pattern[str], slow: bool) -> Iterator[Job]:

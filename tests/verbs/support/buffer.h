@@ -24,6 +24,7 @@ inline const size_t huge_page = system_page * system_page / 8;
 constexpr unsigned remote_access =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr unsigned all_access = remote_access | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
+constexpr unsigned on_demand = all_access | IBV_ACCESS_ON_DEMAND;
 
 // Fills with bytes that are never zero, and differ from call to call.
 void scribble(Bytes bytes);

@@ -41,6 +41,10 @@ void Destroy::operator()(ibv_cq *cq) const
 {
     destroyed("a CQ", ibv_destroy_cq(cq));
 }
+void Destroy::operator()(ibv_dm *dm) const
+{
+    destroyed("device memory", ibv_free_dm(dm));
+}
 void Destroy::operator()(ibv_mr *mr) const
 {
     destroyed("an MR", ibv_dereg_mr(mr));

@@ -32,6 +32,7 @@ struct Destroy {
     void operator()(ibv_comp_channel *channel) const;
     void operator()(ibv_context *context) const;
     void operator()(ibv_cq *cq) const;
+    void operator()(ibv_dm *dm) const;
     void operator()(ibv_mr *mr) const;
     void operator()(ibv_mw *mw) const;
     void operator()(ibv_pd *pd) const;

@@ -15,6 +15,16 @@ using Sges = std::vector<ibv_sge>;
 
 constexpr uint32_t default_qkey = 0x1ee7c0de;
 
+// What the headers of libibverbs 44 lack for FLUSH.
+constexpr uint8_t global = 1, persistent = 2;
+constexpr uint64_t with_flush = 1 << 11;
+constexpr int flush_completion = 8;
+
+constexpr unsigned flush_access(unsigned placement)
+{
+    return placement << 8;
+}
+
 struct Send {
     static Send message(uint64_t id, Sges from = {});
     static Send write(uint64_t id, Sges from, Remote to);
