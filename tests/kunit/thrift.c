@@ -59,9 +59,28 @@ static void a_poster_that_never_stalls_keeps_its_gain(struct kunit *test)
 	KUNIT_EXPECT_LT(test, time, 1000 * 16 * 1000 / 3);
 }
 
+static void rounds_of_any_length_come_to_gather(struct kunit *test)
+{
+	struct sluice_thrift lonely, thrift;
+	u32 posts, round;
+
+	sluice_thrift_start(&lonely);
+	for (round = 0; round < 5000; round++)
+		play_round(&lonely, 1, 1000, 0);
+
+	for (posts = 3; posts <= 130; posts++) {
+		thrift = lonely;
+		for (round = 0; round < 5000 / posts + 2; round++)
+			play_round(&thrift, posts, 1000, 0);
+		KUNIT_ASSERT_LT_MSG(test, play_round(&thrift, posts, 1000, 0), posts * 1000ULL,
+				    "rounds of %u", posts);
+	}
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(no_pattern_takes_twice_as_long),
 	KUNIT_CASE(a_poster_that_never_stalls_keeps_its_gain),
+	KUNIT_CASE(rounds_of_any_length_come_to_gather),
 	{}
 };
 

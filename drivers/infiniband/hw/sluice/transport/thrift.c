@@ -51,6 +51,17 @@ bool sluice_thrift_tries(struct sluice_thrift *thrift)
 	return !skip;
 }
 
+/*
+ * A try late in a poster's round gathers nothing, and with tries evenly spaced the next one
+ * can be just as late. So the longest backoff takes turns with one that is a little shorter.
+ */
+static u32 next_backoff(u32 backoff)
+{
+	if (backoff == LONGEST_BACKOFF)
+		return backoff - WORTH_A_WAIT;
+	return min_t(u32, 2 * backoff + 1, LONGEST_BACKOFF);
+}
+
 /* A batch has ended. @stall is how long it waited if its timer ended it, and otherwise 0. */
 void sluice_thrift_judge(struct sluice_thrift *thrift, u32 posts, u64 stall)
 {
@@ -60,6 +71,6 @@ void sluice_thrift_judge(struct sluice_thrift *thrift, u32 posts, u64 stall)
 	u32 skip = balance < 0 ? min_t(u64, div_u64(-balance, wage) + 1, LONGEST_SKIP) : 0;
 
 	WRITE_ONCE(thrift->skip, max(skip, paid ? 0 : thrift->backoff));
-	thrift->backoff = paid ? 0 : min_t(u32, 2 * thrift->backoff + 1, LONGEST_BACKOFF);
+	thrift->backoff = paid ? 0 : next_backoff(thrift->backoff);
 	thrift->savings = clamp_t(s64, balance, 0, MOST_SAVINGS);
 }
