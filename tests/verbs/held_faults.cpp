@@ -197,6 +197,74 @@ TEST_P(HeldFault, OfAWriteLetsAnEarlierReadFinish)
     EXPECT_TRUE(same(to.bytes(), from.bytes()));
 }
 
+TEST_P(HeldFault, OfAReadLetsAnEarlierReadBeRepeated)
+{
+    const Pair pair(ends, {}, impatient);
+    const Buffer fetched = blank(system_page, on_demand), later = blank(system_page);
+    const Buffer from = far.filled(system_page), lazy = far.blank(system_page, on_demand);
+    const Hold first(fetched.bytes()), second(lazy.bytes());
+
+    pair.a.post_all({Send::read(1, {fetched.sge()}, from.remote()),
+                     Send::read(2, {later.sge()}, lazy.remote())});
+    first.await_fault();
+    if (on_wire())
+        second.await_fault();
+    first.release(later.bytes());
+    pair.a.sent.expect(1);
+    second.release(fetched.bytes());
+    pair.a.sent.expect(2);
+    EXPECT_TRUE(same(later.bytes(), from.bytes()));
+}
+
+TEST_P(HeldFault, OfAWriteLetsAnEarlierSendBeRepeatedFromAnAbsentPage)
+{
+    const Pair pair(ends);
+    const Buffer early = blank(system_page, on_demand), lazy = blank(system_page, on_demand);
+    const Buffer inbox = far.blank(system_page), to = far.filled(system_page);
+    const Hold hold(lazy.bytes());
+
+    pair.a.run(Send::write(0, {early.sge()}, inbox.remote()));
+    pair.a.post_all({Send::message(1, {early.sge()}), Send::write(2, {lazy.sge()}, to.remote())});
+    if (on_wire())
+        hold.await_fault();
+    map_anew(early.bytes());
+    pair.b.receive(1, {inbox.sge()});
+    pair.a.sent.expect(1);
+    hold.release(inbox.bytes());
+    pair.a.sent.expect(2);
+    EXPECT_TRUE(same(to.bytes(), inbox.bytes()));
+}
+
+TEST_P(HeldFault, InTheMiddleOfAReadSurvivesLostAnswersAndALaterError)
+{
+    const Buffer small = filled(), far_small = far.blank();
+    const Finally clear([&] { write_file(faults, "clear"); });
+
+    // The direct link never looks at the source of an answer that it loses.
+    for (const bool lossy : {false, on_wire()}) {
+        const Pair pair(ends, {}, impatient);
+        const Buffer fetched = blank(2 * system_page), lazy = far.blank(2 * system_page, on_demand);
+        const Buffer rest = filled(system_page);
+        const Hold hold(lazy.bytes(system_page));
+        const Send read = Send::read(2, {fetched.sge()}, lazy.remote());
+
+        scribble(lazy.bytes(0, system_page));
+        pair.a.run(Send::read(0, {fetched.sge(0, 1)}, lazy.remote()));
+        if (lossy)
+            write_file(faults, "drop only=replies count=all qp=" + std::to_string(pair.a.number()));
+        pair.a.post_all({Send::write(1, {small.sge()}, far_small.remote()), read,
+                         Send::write(3, {small.sge()}, far_small.remote(page))});
+        hold.await_fault();
+        write_file(faults, "clear");
+        std::this_thread::sleep_for(beyond_patience);
+        pair.a.sent.expect(1);
+        hold.release(rest.bytes());
+        pair.a.sent.expect_all({{2, IBV_WC_SUCCESS}, {3, IBV_WC_REM_ACCESS_ERR}});
+        expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
+        EXPECT_TRUE(same(fetched.bytes(), lazy.bytes()));
+    }
+}
+
 TEST_P(HeldFault, OfAPrefetchStallsNoTransferAndLetsFewQueueUp)
 {
     const Pair pair(ends);

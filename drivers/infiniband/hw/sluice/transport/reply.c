@@ -4,6 +4,7 @@
  * and stay there afterwards for duplicates. One acknowledgment, the latest, goes
  * out behind them.
  */
+#include "transport/psn.h"
 #include "transport/receive.h"
 #include "transport/reply.h"
 #include "transport/trace.h"
@@ -29,6 +30,17 @@ static bool is_unsent(const struct sluice_reply *reply)
 	return reply->next != reply->psns;
 }
 
+static struct sluice_reply *oldest_unsent(struct sluice_qp *qp)
+{
+	u32 n = qp->attr.max_dest_rd_atomic;
+	u32 unseen = qp->responder.unsent_replies;
+
+	/* From the newest, which as a rule is the only one. */
+	while (unseen)
+		unseen -= is_unsent(nth_oldest(qp, --n));
+	return nth_oldest(qp, n);
+}
+
 /* A requester that keeps to its limit has had the oldest answer before it asks anew. */
 bool sluice_reply_has_room(struct sluice_qp *qp)
 {
@@ -46,10 +58,32 @@ void sluice_reply_add(struct sluice_qp *qp, const struct sluice_reply *reply)
 	*entry = *reply;
 }
 
+/* What the requester lacks must not wait for the page of a later answer. */
+static void suspend_wait(struct sluice_qp *qp, enum sluice_op op, u32 psn)
+{
+	struct sluice_reply *waiting = oldest_unsent(qp);
+
+	if (!sluice_psn_before(psn, waiting->psn + waiting->next))
+		return;
+
+	if (!sluice_op_wants_data(op)) {
+		/* No ACK may go out in the middle of an answer, but its start serves as one. */
+		if (waiting->next == waiting->start)
+			return;
+		waiting->next = waiting->start;
+	}
+	sluice_pager_give_up(&qp->responder.waiters[SLUICE_OUTGOING]);
+}
+
 /* Answer a duplicate from @psn on, as before: an atomic is never executed again. */
 void sluice_reply_repeat(struct sluice_qp *qp, enum sluice_op op, u32 psn)
 {
 	u32 n;
+
+	if (qp->responder.unsent_replies && sluice_waits(&qp->responder.waiters[SLUICE_OUTGOING]))
+		suspend_wait(qp, op, psn);
+	if (!sluice_op_wants_data(op))
+		return;
 
 	for (n = 0; n < qp->attr.max_dest_rd_atomic; n++) {
 		struct sluice_reply *reply = nth_oldest(qp, n);
@@ -266,17 +300,6 @@ static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 		return length;
 	sluice_qp_pause(qp, taken);
 	return -EAGAIN;
-}
-
-static struct sluice_reply *oldest_unsent(struct sluice_qp *qp)
-{
-	u32 n = qp->attr.max_dest_rd_atomic;
-	u32 unseen = qp->responder.unsent_replies;
-
-	/* From the newest, which as a rule is the only one. */
-	while (unseen)
-		unseen -= is_unsent(nth_oldest(qp, --n));
-	return nth_oldest(qp, n);
 }
 
 /**

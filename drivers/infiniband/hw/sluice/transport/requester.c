@@ -348,7 +348,9 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 	if (likely(!payload.faulted))
 		sluice_waiter_served(&sq->waiters[SLUICE_OUTGOING]);
 	else if (payload.faulted == SLUICE_NOT_YET)
-		sluice_stall_begin(sq, SLUICE_OUTGOING, train->stop_psn);
+		/* The link may have refused earlier packets too, which need no page. */
+		sluice_stall_begin(sq, SLUICE_OUTGOING,
+				   sluice_psn_before(train->stop_psn, psn) ? psn : train->stop_psn);
 	/* Unless this was a needless repeat, and the WQE has succeeded meanwhile. */
 	else if (sq->sending_wqe - sq->acked < sq->fetched - sq->acked)
 		send->status = IB_WC_LOC_PROT_ERR;

@@ -117,9 +117,9 @@ static bool receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 	} else if (behind >= burst->packets) {
 		repeat = true;
 		sluice_count_add(qp->dev, SLUICE_DUPLICATE_REQUESTS, burst->packets);
-		if (sluice_op_wants_data(burst->op))
-			sluice_reply_repeat(qp, burst->op, psn);
-		else if (burst->flags & (SLUICE_BURST_ACK_REQ | SLUICE_BURST_LAST))
+		sluice_reply_repeat(qp, burst->op, psn);
+		if (!sluice_op_wants_data(burst->op) &&
+		    (burst->flags & (SLUICE_BURST_ACK_REQ | SLUICE_BURST_LAST)))
 			responder->ack_due = true;
 	} else {
 		if (behind)
@@ -157,12 +157,22 @@ static bool receive_unreliable(struct sluice_qp *qp, struct sluice_burst *burst)
 	return verdict != SLUICE_PAGING;
 }
 
+/* Nothing more is executed, but what came before the failure still gets its answers. */
+static void receive_failing(struct sluice_qp *qp, struct sluice_burst *burst)
+{
+	struct sluice_responder *responder = &qp->responder;
+
+	if (responder->unsent_replies)
+		sluice_reply_repeat(qp, burst->op, sluice_psn_widen(burst->psn, responder->psn));
+	sluice_reply_run(qp);
+	if (responder->unsent_replies)
+		sluice_reply_busy(qp, burst, false);
+}
+
 static bool receive_request(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	if (qp->responder.failing) {
-		sluice_reply_run(qp);
-		if (qp->responder.unsent_replies)
-			sluice_reply_busy(qp, burst, false);
+		receive_failing(qp, burst);
 		return true;
 	}
 

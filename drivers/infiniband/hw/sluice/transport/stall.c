@@ -9,8 +9,13 @@
 void sluice_stall_begin(struct sluice_sq *sq, enum sluice_direction direction, u32 psn)
 {
 	lockdep_assert_held(&sq->lock);
-	if (!(sq->stalls & BIT(direction)) || sluice_psn_before(psn, sq->stall_psns[direction]))
-		sq->stall_psns[direction] = psn;
+	if (sq->stalls & BIT(direction)) {
+		if (!sluice_psn_before(psn, sq->stall_psns[direction]))
+			return;
+		/* A packet that is sent again must not wait for the page of a later one. */
+		sluice_pager_give_up(&sq->waiters[direction]);
+	}
+	sq->stall_psns[direction] = psn;
 	sq->stalls |= BIT(direction);
 }
 
