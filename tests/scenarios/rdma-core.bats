@@ -55,6 +55,7 @@ teardown() {
 
 @test "the dma-buf tests pass, with udmabufs in place of a GPU's memory" {
 	run env "LD_PRELOAD=$BATS_TEST_DIRNAME/../../build/tests/dmabuf-allocator.so" \
+		"PYTHONPATH=$BATS_TEST_DIRNAME/../dmabuf" \
 		python3 run_tests.py --dev "$GUEST_DEVICE" --gid 1 -k DmaBuf
 	if [[ $(uname -r) == 6.1.* ]]; then
 		not test -e /dev/udmabuf
