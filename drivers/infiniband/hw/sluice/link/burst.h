@@ -53,6 +53,8 @@ enum sluice_burst_flags {
 	SLUICE_BURST_CONGESTED = 1 << 6,
 	/* A multicast that the receiving device itself sent. */
 	SLUICE_BURST_LOOPED = 1 << 7,
+	/* A FLUSH with the ICRC that rxe wants, which goes over the transport headers twice. */
+	SLUICE_BURST_SUMMED_TWICE = 1 << 8,
 
 	SLUICE_BURST_ONLY = SLUICE_BURST_FIRST | SLUICE_BURST_LAST,
 };
@@ -89,8 +91,8 @@ enum sluice_feth {
  * @payload: positioned at the burst's first byte
  * @service: an enum sluice_service
  * @op: an enum sluice_op
- * @flags: enum sluice_burst_flags
  * @syndrome: of a reply
+ * @flags: enum sluice_burst_flags
  * @pkey: the partition
  * @pkey_index: set on arrival: where the receiver has that
  * @vlan: set on arrival: the VLAN of the local address, or 0xffff
@@ -116,8 +118,8 @@ struct sluice_burst {
 	struct sluice_cursor *payload;
 	u8 service;
 	u8 op;
-	u8 flags;
 	u8 syndrome;
+	u16 flags;
 	u16 pkey;
 	u16 pkey_index;
 	u16 vlan;

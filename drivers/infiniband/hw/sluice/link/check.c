@@ -16,6 +16,18 @@ static bool repeats_headers(const void *datagram, const void *before, u32 size)
 	       get_unaligned_be24(datagram + at + 1);
 }
 
+/* @crc is the sum of a packet from @bth to its @icrc. See SLUICE_BURST_SUMMED_TWICE. */
+static bool icrc_is_right(struct sluice_crc *crc, const void *bth, const void *icrc)
+{
+	if (likely(~crc->value == get_unaligned_le32(icrc)))
+		return true;
+	if (!sluice_packet_is_flush(bth))
+		return false;
+
+	sluice_crc_add(crc, bth, icrc - bth);
+	return ~crc->value == get_unaligned_le32(icrc);
+}
+
 /* Take those out of the list that fail. The skb has @left bytes from the first on. */
 void sluice_check_datagrams(struct sluice_arrival *arrival, const void **datagrams, u32 count,
 			    u32 segment, u32 left)
@@ -40,7 +52,9 @@ void sluice_check_datagrams(struct sluice_arrival *arrival, const void **datagra
 		before = datagram;
 		if (covered > 0)
 			sluice_crc_add(&crc, datagram + covered, end - covered);
-		if (covered < 0 || (covered && ~crc.value != get_unaligned_le32(datagram + end))) {
+		if (covered < 0 ||
+		    (covered &&
+		     !icrc_is_right(&crc, datagram + covered - SLUICE_BTH_SIZE, datagram + end))) {
 			sluice_count(dev, covered < 0 ? SLUICE_MALFORMED_PACKETS :
 							SLUICE_ICRC_ERRORS);
 			*datagrams = NULL;

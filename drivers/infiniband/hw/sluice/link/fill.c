@@ -11,8 +11,12 @@ static void write_headers(struct sluice_train *train, const struct sluice_burst 
 	sluice_packet_write(bth, packet, burst, index);
 	train->flow->dev->port->head(&train->aggregate, burst, packet->size, crc);
 	train->aggregate.icrc.head = crc->value;
-	if (packet->header != SLUICE_BTH_SIZE)
-		sluice_crc_add(crc, bth + SLUICE_BTH_SIZE, packet->header - SLUICE_BTH_SIZE);
+	if (packet->header == SLUICE_BTH_SIZE)
+		return;
+
+	sluice_crc_add(crc, bth + SLUICE_BTH_SIZE, packet->header - SLUICE_BTH_SIZE);
+	if (unlikely(burst->flags & SLUICE_BURST_SUMMED_TWICE))
+		sluice_crc_add(crc, bth, packet->header);
 }
 
 /* Copy @words of headers that end with @psn, and give the copy the next PSN. */

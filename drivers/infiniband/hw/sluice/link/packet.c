@@ -322,6 +322,11 @@ bool sluice_packet_is_middle(const struct sluice_burst *burst, const void *buffe
 	       get_unaligned_be32(buffer + 8) == ((burst->psn + burst->packets) & SLUICE_PSN_MASK);
 }
 
+bool sluice_packet_is_flush(const u8 *bth)
+{
+	return bth[0] == codes[SLUICE_OP_FLUSH][ONLY];
+}
+
 /* More of its message follows. */
 bool sluice_packet_is_unfinished(const u8 *bth)
 {

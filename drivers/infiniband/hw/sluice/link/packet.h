@@ -38,6 +38,7 @@ u32 sluice_burst_size(const struct sluice_burst *burst);
 void sluice_packet_write(void *buffer, const struct sluice_packet *packet,
 			 const struct sluice_burst *burst, u32 index);
 int sluice_packet_parse(struct sluice_burst *burst, const void *buffer, u32 size);
+bool sluice_packet_is_flush(const u8 *bth);
 bool sluice_packet_is_unfinished(const u8 *bth);
 bool sluice_packet_ends_requests(const u8 *bth);
 bool sluice_packet_is_middle(const struct sluice_burst *burst, const void *buffer);

@@ -80,6 +80,7 @@ struct sluice_send {
  * @recovering: the requester has gone back, and made no progress since
  * @tentative: only one request may be in flight until there is progress
  * @rnr_wait: the responder has asked for a pause
+ * @sums_twice: FLUSHes go out with rxe's ICRC
  *
  * All from @window on starts afresh in RTS.
  */
@@ -108,6 +109,7 @@ struct sluice_retry {
 	bool recovering;
 	bool tentative;
 	bool rnr_wait;
+	bool sums_twice;
 };
 
 /**

@@ -168,7 +168,8 @@ static void describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	burst->remote_length = kind->fills_sges ? length : send->length - offset;
 
 	if (kind->op == SLUICE_OP_FLUSH) {
-		burst->flags = SLUICE_BURST_ONLY;
+		burst->flags = SLUICE_BURST_ONLY |
+			       (qp->sq.retry.sums_twice ? SLUICE_BURST_SUMMED_TWICE : 0);
 		burst->packets = 1;
 		burst->remote_length = wqe->flush.length;
 		burst->feth = wqe->flush.placement |

@@ -261,6 +261,10 @@ static void break_silence(struct sluice_qp *qp)
 	retry->backoff = min(retry->backoff + 1, LONGEST_BACKOFF);
 	retry->probe_at = jiffies + probe_interval(retry);
 	retry->tentative = true;
+	/* Nothing else tells whether the peer is rxe, which drops a FLUSH with the right ICRC. */
+	if (sluice_wqe_kind(sluice_sq_wqe(&qp->sq, qp->sq.acked))->op == SLUICE_OP_FLUSH &&
+	    rdma_protocol_roce(&qp->dev->ibdev, 1))
+		retry->sums_twice = !retry->sums_twice;
 	retransmit(qp);
 }
 
