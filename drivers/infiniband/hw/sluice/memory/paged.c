@@ -159,7 +159,9 @@ static int enter_page(struct sluice_paged *paged, const struct fetch *fetch, uns
 	bool write = flags & SLUICE_FETCH_WRITE;
 	void *entry = xa_mk_value((unsigned long)page_address(page) / 2 | (write ? WRITABLE : 0));
 
-	if (paged->persistent && !sluice_is_persistent(PFN_PHYS(page_to_pfn(page)), PAGE_SIZE))
+	/* What a DAX file has never had written reads as the zero page. */
+	if (write && paged->persistent &&
+	    !sluice_is_persistent(PFN_PHYS(page_to_pfn(page)), PAGE_SIZE))
 		return -EFAULT;
 
 	do {
@@ -176,9 +178,18 @@ static int enter_page(struct sluice_paged *paged, const struct fetch *fetch, uns
 	return xas_error(&xas);
 }
 
-static long get_pages(struct mm_struct *mm, unsigned long first, unsigned long count,
+/* Return: how many of these pages lie in the DAX mapping that has the first. */
+static unsigned long pages_of_dax(struct mm_struct *mm, unsigned long first, unsigned long count)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, first << PAGE_SHIFT);
+
+	return vma && vma_is_dax(vma) ? min(count, PFN_DOWN(vma->vm_end) - first) : 0;
+}
+
+static long get_pages(struct sluice_paged *paged, unsigned long first, unsigned long count,
 		      unsigned int flags, struct page **pages)
 {
+	struct mm_struct *mm = paged->notifier.mm;
 	unsigned int how = (flags & SLUICE_FETCH_WRITE ? FOLL_WRITE : 0) |
 			   (flags & SLUICE_FETCH_PRESENT ? FOLL_NOFAULT : 0);
 	int locked = 1;
@@ -186,6 +197,8 @@ static long get_pages(struct mm_struct *mm, unsigned long first, unsigned long c
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
+	if (paged->persistent)
+		count = pages_of_dax(mm, first, count);
 	got = get_user_pages_remote(mm, first << PAGE_SHIFT, count, how, pages, &locked);
 	if (locked)
 		mmap_read_unlock(mm);
@@ -219,7 +232,7 @@ long sluice_paged_fetch(struct sluice_paged *paged, unsigned long first, unsigne
 	/* Waits for the invalidations that began too early to see @fetch. */
 	mmu_interval_read_begin(&paged->notifier);
 
-	got = get_pages(paged->notifier.mm, first, count, flags, pages);
+	got = get_pages(paged, first, count, flags, pages);
 	while (done < got && !err) {
 		err = enter_page(paged, &fetch, first + done, pages[done], flags);
 		done += !err;

@@ -38,7 +38,7 @@ enum sluice_fetch_flags {
  * @draining: invalidations that are waiting for copies
  * @counts: in pages
  * @first: the number of the first page
- * @persistent: pages of other memory are refused
+ * @persistent: other memory is refused
  * @memcg: pays for all of this
  * @cred: a file system sees these rights and quotas in its faults
  * @pager: serves those
