@@ -303,6 +303,26 @@ TEST_P(Paging, AHoleOrAMissingRightFailsItsQpAlone)
     expect(Send::write(7, {good.sge()}, remote), IBV_WC_SUCCESS);
 }
 
+TEST_P(Paging, AReadMeetsItsHoleThoughThePacketsBeforeThatAreLate)
+{
+    const Buffer to = blank(2 * system_page), from = far.filled(2 * system_page, on_demand);
+    const Finally clear([&] {
+        for (const Node *node : nodes)
+            write_file(node->faults, "clear");
+    });
+
+    must(mprotect(from.bytes(system_page).data(), system_page, PROT_NONE));
+    pair.reconnect({.timeout = 0});
+    pair.a.run(Send::read(1, {to.sge(0, 1)}, from.remote()));
+    // The direct link finds the hole only when it is asked again, as it reads only what is placed.
+    if (on_wire())
+        write_file(far.faults, "drop skip=1 count=all qp=" + std::to_string(pair.b.number()));
+    write_file(faults, "delay only=replies ms=500 qp=" + std::to_string(pair.a.number()));
+    pair.a.run(Send::read(2, {to.sge()}, from.remote()), IBV_WC_REM_ACCESS_ERR);
+    if (on_wire())
+        expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
+}
+
 TEST_P(Paging, AReadIntoAbsentPagesStillMeetsItsErrors)
 {
     const Buffer to = blank(3 * system_page, on_demand), own = filled();

@@ -232,20 +232,30 @@ static bool receive_data(struct sluice_qp *qp, struct sluice_burst *burst)
 	return to.faulted != SLUICE_NOT_YET;
 }
 
+static bool is_fatal(u8 syndrome)
+{
+	return (syndrome & SLUICE_AETH_KIND) == SLUICE_AETH_KIND_NAK &&
+	       syndrome != SLUICE_AETH_NAK_SEQUENCE;
+}
+
+/* A READ fails with a NAK for any of its PSNs, however much of its answer has come. */
+static bool fails_oldest(const struct sluice_sq *sq, u32 psn, u8 syndrome)
+{
+	const struct sluice_send *send = sluice_sq_send(sq, sq->acked);
+
+	return is_fatal(syndrome) && sq->acked_psn != sq->sent_psn && psn - send->psn < send->psns;
+}
+
 /* A reply has come for @psn, but not the answer to an earlier READ or atomic. */
 static void receive_beyond_gap(struct sluice_qp *qp, u32 psn, u8 syndrome)
 {
-	const struct sluice_send *send = sluice_sq_send(&qp->sq, qp->sq.acked);
-	bool fatal = (syndrome & SLUICE_AETH_KIND) == SLUICE_AETH_KIND_NAK &&
-		     syndrome != SLUICE_AETH_NAK_SEQUENCE;
-
-	/* After a fatal NAK it is no use asking again for one that was dropped here. */
-	if (!fatal || !sluice_retry_was_unplaced(&qp->sq.retry))
-		sluice_retry_lost(qp);
-	else if (sluice_psn_before(psn, send->psn + send->psns))
+	if (fails_oldest(&qp->sq, psn, syndrome))
 		receive_nak(qp, syndrome);
-	else
+	/* The responder has failed, so it is no use asking again for one that was dropped here. */
+	else if (is_fatal(syndrome) && sluice_retry_was_unplaced(&qp->sq.retry))
 		sluice_completer_fail(qp, IB_WC_RETRY_EXC_ERR);
+	else
+		sluice_retry_lost(qp);
 }
 
 static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
@@ -257,6 +267,8 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 	bool is_nak = is_ack && (burst->syndrome & SLUICE_AETH_KIND) != SLUICE_AETH_KIND_ACK;
 	bool reached, placed = true;
 
+	if (is_nak && sluice_psn_before(psn, acked_psn) && fails_oldest(sq, psn, burst->syndrome))
+		psn = acked_psn;
 	/* Late, repeated or invented. */
 	if (sluice_psn_before(psn, sq->acked_psn) || !sluice_psn_before(psn, sq->sent_psn))
 		return;
