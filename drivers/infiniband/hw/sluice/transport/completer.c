@@ -287,18 +287,20 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 		receive_beyond_gap(qp, psn, is_nak ? burst->syndrome : SLUICE_AETH_ACK);
 }
 
-/* An RNR NAK of this kind is meant for requesters that do not know the mark. */
-static void receive_busy(struct sluice_qp *qp, struct sluice_burst *burst)
+/* Does @burst say that the responder is busy? If so, it is made an ACK of what came before. */
+static bool take_busy_mark(struct sluice_burst *burst)
 {
 	u8 kind = burst->syndrome & SLUICE_AETH_KIND;
 
+	if (likely(!(burst->flags & SLUICE_BURST_BUSY)) || burst->op != SLUICE_OP_ACK)
+		return false;
+
+	/* This kind is meant for requesters that do not know the mark. */
 	if (kind == SLUICE_AETH_KIND_RNR) {
 		burst->syndrome = SLUICE_AETH_ACK;
 		burst->psn--;
 	}
-	receive_reply(qp, burst);
-	if (kind != SLUICE_AETH_KIND_NAK && qp->sq.acked_psn != qp->sq.sent_psn)
-		sluice_retry_peer_busy(qp, sluice_psn_widen(burst->psn + 1, qp->sq.acked_psn));
+	return kind != SLUICE_AETH_KIND_NAK;
 }
 
 /* Every reply of every link enters here. */
@@ -306,6 +308,7 @@ void sluice_completer_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_sq *sq = &qp->sq;
 	u32 before = sq->acked_psn;
+	bool busy = take_busy_mark(burst);
 
 	if (burst->op == SLUICE_OP_CNP) {
 		sluice_count(qp->dev, SLUICE_CNPS_RECEIVED);
@@ -315,10 +318,9 @@ void sluice_completer_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 	if (burst->op == SLUICE_OP_READ_DATA && (burst->flags & SLUICE_BURST_CONGESTED))
 		sluice_retry_congested(qp);
 
-	if (unlikely(burst->flags & SLUICE_BURST_BUSY) && burst->op == SLUICE_OP_ACK)
-		receive_busy(qp, burst);
-	else
-		receive_reply(qp, burst);
+	receive_reply(qp, burst);
+	if (busy && sq->acked_psn != sq->sent_psn)
+		sluice_retry_peer_busy(qp, sluice_psn_widen(burst->psn + 1, sq->acked_psn));
 	sluice_completer_retire(qp);
 	sluice_requester_check(qp);
 
