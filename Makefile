@@ -54,7 +54,7 @@ module-sources:
 		exit 1; } >&2
 	@drivers/infiniband/hw/sluice/compat/check-kernel '$(KVER)' '$(KDIR)'
 	@mkdir -p '$(MODULE_DIR)/tests'
-	@find '$(MODULE_DIR)' -ignore_readdir_race -xtype l -delete
+	@flock '$(MODULE_DIR)' find '$(MODULE_DIR)' -xtype l -delete
 	@cp -rsf $(abspath $(wildcard Kbuild drivers include)) '$(MODULE_DIR)'
 	@test ! -d tests/kunit || cp -rsf $(abspath tests/kunit) '$(MODULE_DIR)/tests'
 

@@ -5,4 +5,4 @@
 real-cpu-module:
 	@mkdir -p '$(MODULE_DIR)/tests'
 	@cp -rsf $(abspath tests/real-cpu) '$(MODULE_DIR)/tests'
-	$(MAKE) -C '$(KDIR)' M='$(MODULE_DIR)/tests/real-cpu' $(KBUILD_ARGS) modules
+	flock '$(MODULE_DIR)' $(MAKE) -C '$(KDIR)' M='$(MODULE_DIR)/tests/real-cpu' $(KBUILD_ARGS) modules
