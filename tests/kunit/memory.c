@@ -301,7 +301,8 @@ static void a_fault_marks_its_own_cursor(struct kunit *test)
 	struct sluice_sge good = { IOVA, 8, f->fixed->key };
 	struct sluice_sge bad = { IOVA + SIZE - 4, 8, good.lkey };
 	struct sluice_cursor from = sluice_cursor_keyed(&f->domain, &good, 0, NULL);
-	struct sluice_cursor to = sluice_cursor_keyed(&f->domain, &bad, IB_ACCESS_LOCAL_WRITE, NULL);
+	struct sluice_cursor to = sluice_cursor_keyed(&f->domain, &bad, IB_ACCESS_LOCAL_WRITE,
+						      NULL);
 	struct sluice_seam seam = {};
 
 	memset(f->memory, 0xff, 8);

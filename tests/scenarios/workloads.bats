@@ -8,6 +8,7 @@ load helpers
 
 setup() {
 	use_device
+	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
 }
 
 teardown() {
@@ -90,12 +91,10 @@ has_page_faults() {
 	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
 	export FI_VERBS_USE_ODP=1 UCX_IB_ODP_MAX_SIZE=inf
 	with_paging fabric msg "$GUEST_DEVICE" 4194304
-	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
 	with_paging both_ends ucx_perftest -p 18515 -t tag_bw -s 1048576 -n 200 -w 2 -B
 }
 
 @test "UCX's tagged messages" {
-	export UCX_NET_DEVICES=$GUEST_DEVICE:1 UCX_TLS=rc_verbs,ud_verbs
 	both_ends ucx_perftest -p 18515 -t tag_bw -s 65536 -n 20 -w 2
 	carried $((20 * 65536))
 }

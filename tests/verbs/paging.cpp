@@ -22,8 +22,8 @@ protected:
     {
         const std::string file = "/run/mr-statistics";
 
-        run_command(
-            {"sh", "-c", R"(rdma statistic show mr | grep -w "$0" >"$1")", name.c_str(), file.c_str()});
+        run_command({"sh", "-c", R"(rdma statistic show mr | grep -w "$0" >"$1")", name.c_str(),
+                     file.c_str()});
         return number_after(label + " ", file);
     }
 

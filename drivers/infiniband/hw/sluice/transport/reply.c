@@ -245,15 +245,16 @@ static int write_back(struct sluice_qp *qp, struct sluice_reply *reply)
 							  &qp->responder.waiters[SLUICE_OUTGOING]);
 
 	range.length = min_t(u64, reply->unflushed, SLUICE_BURST_BYTES);
-	if (!sluice_cursor_write_back(&cursor, range.length)) {
-		sluice_waiter_served(cursor.waiter);
-		reply->source.addr += range.length;
-		reply->unflushed -= range.length;
-	} else if (cursor.faulted == SLUICE_NOT_YET) {
-		return -EAGAIN;
-	} else {
+	if (sluice_cursor_write_back(&cursor, range.length)) {
+		if (cursor.faulted == SLUICE_NOT_YET)
+			return -EAGAIN;
 		abandon(qp, reply);
+		return range.length;
 	}
+
+	sluice_waiter_served(cursor.waiter);
+	reply->source.addr += range.length;
+	reply->unflushed -= range.length;
 	return range.length;
 }
 
