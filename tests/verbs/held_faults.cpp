@@ -243,25 +243,24 @@ TEST_P(HeldFault, InTheMiddleOfAReadSurvivesLostAnswersAndALaterError)
     // The direct link never looks at the source of an answer that it loses.
     for (const bool lossy : {false, on_wire()}) {
         const Pair pair(ends, {}, impatient);
-        const Buffer fetched = blank(2 * system_page), lazy = far.blank(2 * system_page, on_demand);
+        const Buffer fetched = blank(2 * page), lazy = far.blank(2 * system_page, on_demand);
         const Buffer rest = filled(system_page);
         const Hold hold(lazy.bytes(system_page));
-        const Send read = Send::read(2, {fetched.sge()}, lazy.remote());
+        const Send read = Send::read(2, {fetched.sge()}, lazy.remote(system_page - page));
 
         scribble(lazy.bytes(0, system_page));
         pair.a.run(Send::read(0, {fetched.sge(0, 1)}, lazy.remote()));
         if (lossy)
-            write_file(faults, "drop only=replies count=all qp=" + std::to_string(pair.a.number()));
+            write_file(faults, "drop only=replies count=5 qp=" + std::to_string(pair.a.number()));
         pair.a.post_all({Send::write(1, {small.sge()}, far_small.remote()), read,
                          Send::write(3, {small.sge()}, far_small.remote(page))});
         hold.await_fault();
-        write_file(faults, "clear");
         std::this_thread::sleep_for(beyond_patience);
         pair.a.sent.expect(1);
         hold.release(rest.bytes());
         pair.a.sent.expect_all({{2, IBV_WC_SUCCESS}, {3, IBV_WC_REM_ACCESS_ERR}});
         expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
-        EXPECT_TRUE(same(fetched.bytes(), lazy.bytes()));
+        EXPECT_TRUE(same(fetched.bytes(), lazy.bytes(system_page - page, 2 * page)));
     }
 }
 

@@ -305,7 +305,7 @@ TEST_P(Paging, AHoleOrAMissingRightFailsItsQpAlone)
 
 TEST_P(Paging, AReadMeetsItsHoleThoughThePacketsBeforeThatAreLate)
 {
-    const Buffer to = blank(2 * system_page), from = far.filled(2 * system_page, on_demand);
+    const Buffer to = blank(2 * page), from = far.filled(2 * system_page, on_demand);
     const Finally clear([&] {
         for (const Node *node : nodes)
             write_file(node->faults, "clear");
@@ -318,7 +318,7 @@ TEST_P(Paging, AReadMeetsItsHoleThoughThePacketsBeforeThatAreLate)
     if (on_wire())
         write_file(far.faults, "drop skip=1 count=all qp=" + std::to_string(pair.b.number()));
     write_file(faults, "delay only=replies ms=500 qp=" + std::to_string(pair.a.number()));
-    pair.a.run(Send::read(2, {to.sge()}, from.remote()), IBV_WC_REM_ACCESS_ERR);
+    pair.a.run(Send::read(2, {to.sge()}, from.remote(system_page - page)), IBV_WC_REM_ACCESS_ERR);
     if (on_wire())
         expect_events({{IBV_EVENT_QP_ACCESS_ERR, pair.b.get()}});
 }

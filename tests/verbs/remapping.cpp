@@ -179,6 +179,8 @@ TEST_P(Remapping, Migration)
     follows([&] {
         const uint64_t frame = frame_of(start);
 
+        // This empties each CPU's batches of pages on their way to a list, which hold references.
+        write_file("/proc/sys/vm/compact_memory", "1");
         must(madvise(start, system_page, madvise_soft_offline));
         EXPECT_NE(frame_of(start), frame);
     });

@@ -11,8 +11,9 @@ from rig import ROOT, require
 from rig.testing.job import Job, Result, in_guest
 
 TESTS_PER_GUEST = 150
-# Suites for what a kernel does not have.
-LACKING = {"6.1": ("Dmabuf.", "RdmaFlush.")}
+# Tests of what a kernel does not have.
+LACKING = {"6.1": ("Dmabuf.", "RdmaFlush."), "arm64": ("Dmabuf.OfTheSystemHeap",),
+           "arm64-16k": ("Dmabuf.OfTheSystemHeap",)}
 # A slow run repeats the quick tests on these.
 OTHER_KERNELS = ("6.1", "newest", "arm64", "arm64-16k")
 
