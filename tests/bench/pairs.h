@@ -56,7 +56,9 @@ public:
 
     void add_mr() { mrs_.push_back(register_memory(buffer_.data(), buffer_.size())); }
 
-    void add_qp(unsigned sends = depth)
+    void add_qp() { add_deep_qp(depth); }
+
+    void add_deep_qp(unsigned sends)
     {
         ibv_qp_init_attr init{};
         init.send_cq = init.recv_cq = cq_.get();
@@ -69,7 +71,7 @@ public:
     Pairs &add_pairs(unsigned count, unsigned sends = depth)
     {
         while (count--) {
-            add_qp(sends);
+            add_deep_qp(sends);
             add_qp();
             connect(qps_.end()[-2].get(), qps_.back()->qp_num);
             connect(qps_.back().get(), qps_.end()[-2]->qp_num);
