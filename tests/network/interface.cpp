@@ -15,7 +15,14 @@ namespace
 class LocalQueue : public DeviceTest
 {
 protected:
-    ~LocalQueue() override { run_command({"tc", "qdisc", "del", "dev", "lo", "root"}); }
+    // Any CPU may empty the queue. Were each to receive those packets too, they would be reordered.
+    LocalQueue() { write_file(steering, "1"); }
+
+    ~LocalQueue() override
+    {
+        run_command({"tc", "qdisc", "del", "dev", "lo", "root"});
+        write_file(steering, "0");
+    }
 
     static void shape(const char *limit)
     {
@@ -44,16 +51,17 @@ protected:
     }
 
 private:
+    static constexpr const char *steering = "/sys/class/net/lo/queues/rx-0/rps_cpus";
     const Switch wire_{sysfs + "/sluice/direct", false};
 };
 
-TEST_F(LocalQueue, AFullOneSlowsWritesAndReadResponses)
+TEST_F(LocalQueue, AFullOneHoldsBackWritesAndReadResponses)
 {
     shape("30k");
     expect_slowed_without_loss();
 }
 
-TEST_F(LocalQueue, ATinyOneSlowsSinglePackets)
+TEST_F(LocalQueue, ATinyOneHoldsBackSinglePackets)
 {
     const Switch single_packets(sysfs + "/sluice/gso", false);
 
