@@ -46,7 +46,8 @@ user: $(USER_TARGETS)
 
 test-programs: user $(TEST_TARGETS)
 
-# kbuild writes beside its sources, so each kernel gets a tree of links to them.
+# kbuild writes beside its sources, so each kernel gets a tree of links to them. It does not
+# notice other options in a kernel of the same release, as when the debug kernel has changed.
 module-sources:
 	@test -f '$(KDIR)/Makefile' || { \
 		echo "There are no headers for Linux $(KVER) in $(KDIR)."; \
@@ -55,6 +56,9 @@ module-sources:
 	@drivers/infiniband/hw/sluice/compat/check-kernel '$(KVER)' '$(KDIR)'
 	@mkdir -p '$(MODULE_DIR)/tests'
 	@flock '$(MODULE_DIR)' find '$(MODULE_DIR)' -xtype l -delete
+	@grep -qsxF '$(KDIR)' '$(MODULE_DIR)/built-for' || { \
+		flock '$(MODULE_DIR)' find '$(MODULE_DIR)' -name '*.o' -delete; \
+		echo '$(KDIR)' >'$(MODULE_DIR)/built-for'; }
 	@cp -rsf $(abspath $(wildcard Kbuild drivers include)) '$(MODULE_DIR)'
 	@test ! -d tests/kunit || cp -rsf $(abspath tests/kunit) '$(MODULE_DIR)/tests'
 
