@@ -13,14 +13,14 @@
 #include "srq.h"
 #include "uverbs.h"
 #include "version.h"
+#include "xrcd.h"
 
 namespace sluice
 {
 namespace
 {
 
-// These are the operations that the inline functions of verbs.h call. There is no
-// create_srq_ex, because they turn a request for a basic SRQ into ibv_create_srq().
+// These are the operations that the inline functions of verbs.h call.
 void set_public_operations(ibv_context &context)
 {
     verbs_context &extended = *verbs_get_ctx(&context);
@@ -37,10 +37,15 @@ void set_public_operations(ibv_context &context)
     extended.alloc_dm = alloc_dm;
     extended.alloc_parent_domain = alloc_parent_domain;
     extended.alloc_td = alloc_td;
+    extended.close_xrcd = close_xrcd;
     extended.create_qp_ex = create_qp_ex;
+    extended.create_srq_ex = create_srq_ex;
     extended.dealloc_td = dealloc_td;
     extended.free_dm = free_dm;
+    extended.get_srq_num = get_srq_num;
     extended.modify_cq = modify_cq;
+    extended.open_qp = open_qp;
+    extended.open_xrcd = open_xrcd;
     extended.query_rt_values = query_rt_values;
     extended.reg_dm_mr = reg_dm_mr;
 }

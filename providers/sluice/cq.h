@@ -4,8 +4,8 @@
 #include <infiniband/verbs.h>
 
 #include "lock.h"
+#include "number_table.h"
 #include "pd.h"
-#include "qp_table.h"
 #include "ring.h"
 
 namespace sluice
@@ -18,6 +18,8 @@ struct Cq : ibv_cq_ex, HeapObject {
     // Takes out the completions of a QP that can produce no more.
     void purge(uint32_t qpn);
     void detach(QpTable::Node &node);
+    // Both, for an XRC SRQ that the kernel has destroyed.
+    void forget(SrqTable::Node &node);
     void set_poll_operations();
 
     // Leaves the kick of a QP to the next who finds this CQ empty or arms it. Returns
@@ -41,6 +43,7 @@ struct Cq : ibv_cq_ex, HeapObject {
     Ring ring;
     Lock poll_lock;
     QpTable qps;
+    SrqTable srqs;
     // Keeps the ring mapped for arming, which a program may do in the middle of an
     // extended poll. Taken after poll_lock.
     Lock arm_lock;

@@ -12,6 +12,12 @@ namespace sluice
 namespace
 {
 
+// Such a completion is its SRQ's. Its QP may be another process's, or gone.
+uint32_t xrc_srq_of(const sluice_cqe &cqe)
+{
+    return cqe.opcode & IBV_WC_RECV ? cqe.srq_number : 0;
+}
+
 // Passes up to 'limit' entries to 'read' and frees their places. Returns their number,
 // or a negative errno if there are none and the ring will get no more.
 template <typename Reader>
@@ -32,17 +38,20 @@ int take(Cq &cq, uint32_t limit, Reader read)
         const auto &cqe = ring.at<const sluice_cqe>(first + i);
         const bool receive = cqe.opcode & IBV_WC_RECV;
         const uint32_t sq_count = cqe.sq_count;
+        const uint32_t srq_number = xrc_srq_of(cqe);
         Qp *qp = cq.qps.find(cqe.qpn);
 
         read(cqe);
         // The place in the CQ comes first, as another thread may fill the slot at once.
         ring.set_consumer(first + i + 1);
-        if (!qp) [[unlikely]]
-            continue;
-        if (receive)
+        if (srq_number) {
+            if (Srq *srq = cq.srqs.find(srq_number))
+                srq->release(1);
+        } else if (qp && receive) {
             qp->release_receive();
-        else
+        } else if (qp) {
             qp->sq.ring.set_polled(sq_count);
+        }
     }
     return static_cast<int>(count);
 }
@@ -55,6 +64,33 @@ void unlock_and_kick(Cq &cq, bool awaits_event = false)
     cq.poll_lock.unlock();
     if (kick) [[unlikely]]
         uverbs::kick_cq(*ibv_cq_ex_to_cq(&cq));
+}
+
+// The entries that stay move towards the producer's end. The kernel only appends, so it
+// can go on doing that, and sees nothing but a consumer that has advanced.
+template <typename Predicate>
+void remove_entries(Cq &cq, Predicate goes)
+{
+    Ring &ring = cq.ring;
+
+    cq.poll_lock.lock();
+
+    uint32_t kept = ring.producer();
+    const uint32_t waiting = kept - ring.consumer();
+    const uint32_t oldest = kept - (waiting < ring.entries() ? waiting : ring.entries());
+
+    for (uint32_t next = kept; next != oldest;) {
+        const auto &cqe = ring.at<const sluice_cqe>(--next);
+
+        if (!goes(cqe) && --kept != next)
+            ring.at<sluice_cqe>(kept) = cqe;
+    }
+    if (kept == oldest) {
+        cq.poll_lock.unlock();
+        return;
+    }
+    ring.set_consumer(kept);
+    unlock_and_kick(cq);
 }
 
 int advance(Cq &cq)
@@ -174,28 +210,20 @@ void Cq::set_poll_operations()
     read_completion_wallclock_ns = read_wallclock;
 }
 
-// The entries that stay move towards the producer's end. The kernel only appends, so it
-// can go on doing that, and sees nothing but a consumer that has advanced.
 void Cq::purge(uint32_t qpn)
 {
-    poll_lock.lock();
+    remove_entries(*this,
+                   [qpn](const sluice_cqe &cqe) { return cqe.qpn == qpn && !xrc_srq_of(cqe); });
+}
 
-    uint32_t kept = ring.producer();
-    const uint32_t waiting = kept - ring.consumer();
-    const uint32_t oldest = kept - (waiting < ring.entries() ? waiting : ring.entries());
+void Cq::forget(SrqTable::Node &node)
+{
+    remove_entries(*this,
+                   [&node](const sluice_cqe &cqe) { return xrc_srq_of(cqe) == node.number; });
 
-    for (uint32_t next = kept; next != oldest;) {
-        const auto &cqe = ring.at<const sluice_cqe>(--next);
+    const std::lock_guard guard(poll_lock);
 
-        if (cqe.qpn != qpn && --kept != next)
-            ring.at<sluice_cqe>(kept) = cqe;
-    }
-    if (kept == oldest) {
-        poll_lock.unlock();
-        return;
-    }
-    ring.set_consumer(kept);
-    unlock_and_kick(*this);
+    srqs.erase(node);
 }
 
 void Cq::detach(QpTable::Node &node)

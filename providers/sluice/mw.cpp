@@ -45,6 +45,8 @@ int bind_mw(ibv_qp *qp, ibv_mw *mw, ibv_mw_bind *bind) noexcept
     Qp &pair = Qp::of(qp);
     const uint32_t rkey = ibv_inc_rkey(mw->rkey);
 
+    if (!pair.sq.ring.mapped())
+        return EINVAL;
     pair.sq.lock.lock();
 
     SendBuilder builder(pair.sq);

@@ -25,6 +25,13 @@ inline std::nullptr_t fail(int error)
     return nullptr;
 }
 
+// The handle of another context's object would name some other object in this one.
+template <typename Context, typename Object>
+bool is_in(const Context *context, const Object *object)
+{
+    return object && object->context == context;
+}
+
 // Events carry an object's address, so it must outlive those that the program has read.
 template <typename Object>
 void await_acknowledgements(Object &object, const uint32_t &acknowledged, uint32_t reported)

@@ -17,6 +17,7 @@ namespace
 struct Service {
     Opcodes opcodes;
     uint64_t send_ops;
+    Opcodes addressed;
 };
 
 Service service_of(ibv_qp_type type)
@@ -27,38 +28,35 @@ Service service_of(ibv_qp_type type)
     constexpr uint64_t rc = uc | IBV_QP_EX_WITH_SEND_WITH_INV | IBV_QP_EX_WITH_RDMA_READ |
                             IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
                             IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_ATOMIC_WRITE;
+    const uint64_t flush = adapter::library_has_flush() ? adapter::qp_ex_with_flush : 0;
 
     switch (type) {
     case IBV_QPT_RC:
-        return {rc_opcodes, rc | (adapter::library_has_flush() ? adapter::qp_ex_with_flush : 0)};
+        return {rc_opcodes, rc | flush};
+    case IBV_QPT_XRC_SEND:
+        return {rc_opcodes, rc | flush, xrc_requests};
     case IBV_QPT_UC:
         return {uc_opcodes, uc};
     case IBV_QPT_UD:
-        return {ud_opcodes, ud};
+        return {ud_opcodes, ud, ud_opcodes};
     default:
         return {};
     }
 }
 
-int check(const ibv_context *context, const ibv_qp_init_attr_ex &init)
+int check(const ibv_context *context, const ibv_qp_init_attr_ex &init, const Service &service)
 {
-    constexpr uint32_t known =
-        IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    const Service service = service_of(init.qp_type);
-    // The handle of another context's object would name some other object in this one.
-    const auto is_ours = [context](const auto *object) {
-        return object && object->context == context;
-    };
-
-    if (!service.opcodes || (init.comp_mask & ~known))
+    if (!service.opcodes)
         return EOPNOTSUPP;
     if ((init.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
         (init.send_ops_flags & ~service.send_ops))
         return EOPNOTSUPP;
-    if (!(init.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_ours(init.pd) || !is_ours(init.send_cq) ||
-        !is_ours(init.recv_cq) || (init.srq && !is_ours(init.srq)))
+    if (!(init.comp_mask & IBV_QP_INIT_ATTR_PD) || !is_in(context, init.pd) ||
+        !is_in(context, init.send_cq))
         return EINVAL;
-    return 0;
+    if (init.qp_type == IBV_QPT_XRC_SEND)
+        return 0;
+    return is_in(context, init.recv_cq) && (!init.srq || is_in(context, init.srq)) ? 0 : EINVAL;
 }
 
 int destroy_in_kernel(const ibv_qp &qp, ib_uverbs_destroy_qp_resp &response)
@@ -80,12 +78,13 @@ int map_rings(Qp &qp, const sluice_create_qp_resp &rings)
 // Leaves the granted sizes in 'init'.
 int create_in_kernel(Qp &qp, ibv_qp_init_attr_ex &init)
 {
+    const ibv_qp &base = qp.qp_base;
     const ib_uverbs_ex_create_qp request{
         .user_handle = reinterpret_cast<uintptr_t>(&qp.qp_base),
         .pd_handle = init.pd->handle,
         .send_cq_handle = init.send_cq->handle,
-        .recv_cq_handle = init.recv_cq->handle,
-        .srq_handle = init.srq ? init.srq->handle : 0,
+        .recv_cq_handle = base.recv_cq ? base.recv_cq->handle : 0,
+        .srq_handle = base.srq ? base.srq->handle : 0,
         .max_send_wr = init.cap.max_send_wr,
         .max_recv_wr = init.cap.max_recv_wr,
         .max_send_sge = init.cap.max_send_sge,
@@ -93,7 +92,7 @@ int create_in_kernel(Qp &qp, ibv_qp_init_attr_ex &init)
         .max_inline_data = init.cap.max_inline_data,
         .sq_sig_all = init.sq_sig_all != 0,
         .qp_type = static_cast<uint8_t>(init.qp_type),
-        .is_srq = init.srq != nullptr,
+        .is_srq = base.srq != nullptr,
         .create_flags = init.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS ? init.create_flags : 0,
     };
     ib_uverbs_ex_create_qp_resp response{};
@@ -134,21 +133,21 @@ void Qp::attach()
     if (rq.ring.mapped())
         rq.release_all();
     Cq::of(qp_base.send_cq).qps.insert(in_send_cq, *this, qp_base.qp_num);
-    if (qp_base.recv_cq != qp_base.send_cq)
+    if (second_cq())
         Cq::of(qp_base.recv_cq).qps.insert(in_recv_cq, *this, qp_base.qp_num);
 }
 
 void Qp::detach()
 {
     Cq::of(qp_base.send_cq).detach(in_send_cq);
-    if (qp_base.recv_cq != qp_base.send_cq)
+    if (second_cq())
         Cq::of(qp_base.recv_cq).detach(in_recv_cq);
 }
 
 void Qp::purge_completions()
 {
     Cq::of(qp_base.send_cq).purge(qp_base.qp_num);
-    if (qp_base.recv_cq != qp_base.send_cq)
+    if (second_cq())
         Cq::of(qp_base.recv_cq).purge(qp_base.qp_num);
 
     sq.release_all();
@@ -184,7 +183,16 @@ ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *init) noexcept
 
 ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
 {
-    if (const int error = check(context, *init))
+    constexpr uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+                               IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+    const Service service = service_of(init->qp_type);
+    const bool receives = init->qp_type != IBV_QPT_XRC_SEND;
+
+    if (init->comp_mask & ~known)
+        return fail(EOPNOTSUPP);
+    if (init->qp_type == IBV_QPT_XRC_RECV)
+        return create_target(context, *init);
+    if (const int error = check(context, *init, service))
         return fail(error);
 
     std::unique_ptr<Qp> qp(new Qp{});
@@ -197,8 +205,8 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
         .qp_context = init->qp_context,
         .pd = init->pd,
         .send_cq = init->send_cq,
-        .recv_cq = init->recv_cq,
-        .srq = init->srq,
+        .recv_cq = receives ? init->recv_cq : nullptr,
+        .srq = receives ? init->srq : nullptr,
         .state = IBV_QPS_RESET,
         .qp_type = init->qp_type,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -206,7 +214,8 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
     };
     if (const int error = create_in_kernel(*qp, *init))
         return fail(error);
-    qp->sq.opcodes = service_of(init->qp_type).opcodes;
+    qp->sq.opcodes = service.opcodes;
+    qp->sq.addressed = service.addressed;
     qp->sq.signal_all = init->sq_sig_all;
     qp->sq.max_inline = init->cap.max_inline_data;
     qp->sq.max_sge = init->cap.max_send_sge;
@@ -227,11 +236,14 @@ int destroy_qp(ibv_qp *qp) noexcept
     ib_uverbs_destroy_qp_resp response{};
 
     for (ibv_cq *cq : {qp->send_cq, qp->recv_cq})
-        Cq::of(cq).cancel_kick(qp->handle);
+        if (cq)
+            Cq::of(cq).cancel_kick(qp->handle);
     if (const int error = destroy_in_kernel(*qp, response))
         return error;
-    Qp::of(qp).purge_completions();
-    Qp::of(qp).detach();
+    if (qp->send_cq) {
+        Qp::of(qp).purge_completions();
+        Qp::of(qp).detach();
+    }
     await_acknowledgements(*qp, qp->events_completed, response.events_reported);
     delete &Qp::of(qp);
     return 0;

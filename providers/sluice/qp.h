@@ -4,8 +4,8 @@
 #include <infiniband/verbs.h>
 
 #include "adapter/adapter.h"
+#include "number_table.h"
 #include "pd.h"
-#include "qp_table.h"
 #include "send_queue.h"
 #include "srq.h"
 
@@ -15,6 +15,12 @@ namespace sluice
 struct Qp : adapter::QpBase, HeapObject {
     static Qp &of(ibv_qp_ex *qp) { return *static_cast<Qp *>(qp); }
     static Qp &of(ibv_qp *qp) { return of(reinterpret_cast<ibv_qp_ex *>(qp)); }
+
+    // The receive CQ, if there is one and it is not the send CQ.
+    ibv_cq *second_cq() const
+    {
+        return qp_base.recv_cq == qp_base.send_cq ? nullptr : qp_base.recv_cq;
+    }
 
     // Posts all of the builder's work or none of it, and releases the send queue's lock.
     int post_all(SendBuilder &builder);
@@ -38,13 +44,14 @@ struct Qp : adapter::QpBase, HeapObject {
         }
     }
 
+    // Not mapped in an XRC target.
     SendQueue sq;
     // The work since ibv_wr_start().
     SendBuilder batch;
     // Not mapped if the QP has an SRQ, or no room for receives.
     ReceiveQueue rq;
     QpTable::Node in_send_cq;
-    // Unused if the two CQs are one.
+    // Unused without a second CQ.
     QpTable::Node in_recv_cq;
     Use domain;
 };
@@ -64,6 +71,8 @@ ibv_qp_cap capabilities_in(const Response &response)
 
 ibv_qp *create_qp(ibv_pd *pd, ibv_qp_init_attr *init) noexcept;
 ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept;
+ibv_qp *create_target(ibv_context *context, ibv_qp_init_attr_ex &init);
+ibv_qp *open_qp(ibv_context *context, ibv_qp_open_attr *attr) noexcept;
 int destroy_qp(ibv_qp *qp) noexcept;
 int attach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept;
 int detach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept;

@@ -60,7 +60,7 @@ int modify_qp(ibv_qp *qp, ibv_qp_attr *attr, int mask) noexcept
         copy_address(request.alt_dest, request.alt_dest, attr->alt_ah_attr, attr->alt_ah_attr.grh);
     if (const int error = uverbs::execute(qp->context, IB_USER_VERBS_CMD_MODIFY_QP, request))
         return error;
-    if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
+    if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET && qp->send_cq)
         Qp::of(qp).purge_completions();
     return 0;
 }

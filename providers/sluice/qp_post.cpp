@@ -67,6 +67,8 @@ void build(SendBuilder &builder, const SendQueue &queue, const ibv_send_wr &wr)
         else
             builder.set_remote(wr.wr.rdma.rkey, wr.wr.rdma.remote_addr);
     }
+    if (queue.names_srq()) [[unlikely]]
+        builder.set_srq_number(wr.qp_type.xrc.remote_srqn);
     set_payload(builder, wr);
 }
 
@@ -90,7 +92,7 @@ bool Qp::kicks_now(uint32_t wanted)
     if (wanted != SLUICE_KICK_BEFORE_WAITING)
         return wanted != SLUICE_KICK_NEVER;
     return !Cq::of(qp_base.send_cq).owe_kick(qp_base.handle) ||
-           !Cq::of(qp_base.recv_cq).owe_kick(qp_base.handle);
+           (second_cq() && !Cq::of(qp_base.recv_cq).owe_kick(qp_base.handle));
 }
 
 int Qp::post_all(SendBuilder &builder)
@@ -106,6 +108,10 @@ int Qp::post_all(SendBuilder &builder)
 {
     SendQueue &queue = Qp::of(qp).sq;
 
+    if (!queue.ring.mapped()) [[unlikely]] {
+        *bad_wr = wr;
+        return EINVAL;
+    }
     queue.lock.lock();
 
     SendBuilder builder(queue);
@@ -129,7 +135,7 @@ int post_recv(ibv_qp *qp, ibv_recv_wr *wr, ibv_recv_wr **bad_wr) noexcept
 
     if (!queue.ring.mapped()) [[unlikely]] {
         *bad_wr = wr;
-        return qp->srq ? EINVAL : ENOMEM;
+        return qp->srq || !qp->recv_cq ? EINVAL : ENOMEM;
     }
 
     ibv_recv_wr *next = wr;

@@ -99,6 +99,11 @@ void set_destination(ibv_qp_ex *qp, ibv_ah *ah, uint32_t qpn, uint32_t qkey) noe
     batch_of(qp).set_destination(ah, qpn, qkey);
 }
 
+void set_srq_number(ibv_qp_ex *qp, uint32_t number) noexcept
+{
+    batch_of(qp).set_srq_number(number);
+}
+
 void set_inline(ibv_qp_ex *qp, void *data, size_t length) noexcept
 {
     batch_of(qp).append_inline(data, length);
@@ -142,6 +147,7 @@ void Qp::set_wr_operations()
     set_wr_flush(flush);
     wr_bind_mw = bind_window;
     wr_set_ud_addr = set_destination;
+    wr_set_xrc_srqn = set_srq_number;
     wr_set_inline_data = set_inline;
     wr_set_inline_data_list = set_inline_list;
     wr_set_sge = set_sge;

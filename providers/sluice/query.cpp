@@ -81,6 +81,7 @@ int query_device_ex(ibv_context *context, const ibv_query_device_ex_input *input
         .cq_mod_caps = {response.cq_moderation_caps.max_cq_moderation_count,
                         response.cq_moderation_caps.max_cq_moderation_period},
         .max_dm_size = response.max_dm_size,
+        .xrc_odp_caps = response.xrc_odp_caps,
         .phys_port_cnt_ex = response.base.phys_port_cnt,
     };
 

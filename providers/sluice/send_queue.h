@@ -29,9 +29,11 @@ constexpr Opcodes uc_opcodes =
 constexpr Opcodes rc_opcodes =
     uc_opcodes | fetching_opcodes |
     opcode_set(SLUICE_WQE_SEND_INV, SLUICE_WQE_ATOMIC_WRITE, SLUICE_WQE_FLUSH);
+constexpr Opcodes xrc_requests = rc_opcodes & ~local_opcodes;
 
 struct SendQueue : WorkQueue {
     bool is_datagram() const { return opcodes == ud_opcodes; }
+    bool names_srq() const { return addressed == xrc_requests; }
 
     // Whether the entry with this count may be written.
     bool make_room(uint32_t count) { return count - ring.freed() < ring.entries() || reclaim(); }
@@ -58,6 +60,8 @@ struct SendQueue : WorkQueue {
 
     uint32_t max_inline = 0;
     Opcodes opcodes = 0;
+    // Those that need a destination, or an SRQ number.
+    Opcodes addressed = 0;
     bool signal_all = false;
 };
 
@@ -95,7 +99,7 @@ public:
         wqe_->flags = flags & copied_flags;
         wqe_->num_sge = 0;
         wqe_->inline_length = 0;
-        lacks_destination_ = queue_->is_datagram();
+        lacks_destination_ = queue_->addressed & opcode_set(opcode);
     }
 
     void set_remote(uint32_t rkey, uint64_t address)
@@ -135,6 +139,16 @@ public:
         if (!wqe_ || !ah || !queue_->is_datagram()) [[unlikely]]
             return reject(EINVAL);
         wqe_->ud = {.ah_number = static_cast<const Ah *>(ah)->number, .qpn = qpn, .qkey = qkey};
+        lacks_destination_ = false;
+    }
+
+    // Local work goes nowhere, and a bind has its operands in that place.
+    void set_srq_number(uint32_t number)
+    {
+        if (!wqe_ || !queue_->names_srq() || number >> 24)
+            return reject(EINVAL);
+        if (opcode_set(wqe_->opcode) & xrc_requests)
+            wqe_->xrc.srq_number = number;
         lacks_destination_ = false;
     }
 

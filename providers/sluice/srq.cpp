@@ -4,7 +4,9 @@
 #include <memory>
 #include <mutex>
 
+#include "cq.h"
 #include "uverbs.h"
+#include "xrcd.h"
 
 namespace sluice
 {
@@ -18,27 +20,28 @@ int destroy_in_kernel(const Srq &srq, ib_uverbs_destroy_srq_resp &response)
     return uverbs::undo(srq.context, IB_USER_VERBS_CMD_DESTROY_SRQ, request, response);
 }
 
-} // namespace
-
-ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept
+// The limit is left out: only ibv_modify_srq() arms it.
+ibv_srq *make_srq(ibv_pd *pd, ibv_srq_attr &attr, const ibv_xrcd *xrcd, ibv_cq *cq)
 {
     std::unique_ptr<Srq> srq(new Srq{{.context = pd->context}});
 
     if (!srq)
         return nullptr;
 
-    // The limit is left out: only ibv_modify_srq() arms it.
-    const ib_uverbs_create_srq request{
+    const ib_uverbs_create_xsrq request{
         .user_handle = reinterpret_cast<uintptr_t>(static_cast<ibv_srq *>(srq.get())),
+        .srq_type = xrcd ? IBV_SRQT_XRC : IBV_SRQT_BASIC,
         .pd_handle = pd->handle,
-        .max_wr = init->attr.max_wr,
-        .max_sge = init->attr.max_sge,
+        .max_wr = attr.max_wr,
+        .max_sge = attr.max_sge,
+        .xrcd_handle = xrcd ? Xrcd::of(xrcd).handle : 0,
+        .cq_handle = cq ? cq->handle : 0,
     };
     ib_uverbs_create_srq_resp response{};
     sluice_ring_resp driver{};
 
     if (const int error =
-            uverbs::execute(pd->context, IB_USER_VERBS_CMD_CREATE_SRQ, request, response, driver))
+            uverbs::execute(pd->context, IB_USER_VERBS_CMD_CREATE_XSRQ, request, response, driver))
         return fail(error);
     srq->handle = response.srq_handle;
     if (const int error = srq->queue.ring.map(pd->context->cmd_fd, driver.ring)) {
@@ -51,9 +54,54 @@ ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept
     srq->queue.max_sge = response.max_sge;
     srq->queue.lock.set_single_threaded(Pd::of(pd).single_threaded);
     srq->domain.reset(Pd::of(pd).members());
-    init->attr.max_wr = response.max_wr;
-    init->attr.max_sge = response.max_sge;
+    srq->cq = cq;
+    if (cq)
+        Cq::of(cq).srqs.insert(srq->in_cq, *srq, response.srqn);
+    attr.max_wr = response.max_wr;
+    attr.max_sge = response.max_sge;
     return srq.release();
+}
+
+} // namespace
+
+ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept
+{
+    return make_srq(pd, init->attr, nullptr, nullptr);
+}
+
+// Here the library leaves the public fields to the provider.
+ibv_srq *create_srq_ex(ibv_context *context, ibv_srq_init_attr_ex *init) noexcept
+{
+    constexpr uint32_t for_xrc = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+                                 IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+    const bool typed = init->comp_mask & IBV_SRQ_INIT_ATTR_TYPE;
+    const bool xrc = typed && init->srq_type == IBV_SRQT_XRC;
+
+    if ((init->comp_mask & ~for_xrc) || (typed && !xrc && init->srq_type != IBV_SRQT_BASIC))
+        return fail(EOPNOTSUPP);
+    if (!(init->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !is_in(context, init->pd) ||
+        (xrc &&
+         (init->comp_mask != for_xrc || !is_in(context, init->xrcd) || !is_in(context, init->cq))))
+        return fail(EINVAL);
+
+    ibv_srq *srq =
+        make_srq(init->pd, init->attr, xrc ? init->xrcd : nullptr, xrc ? init->cq : nullptr);
+
+    if (!srq)
+        return nullptr;
+    srq->srq_context = init->srq_context;
+    srq->pd = init->pd;
+    srq->mutex = PTHREAD_MUTEX_INITIALIZER;
+    srq->cond = PTHREAD_COND_INITIALIZER;
+    return srq;
+}
+
+int get_srq_num(ibv_srq *srq, uint32_t *number) noexcept
+{
+    if (!Srq::of(srq).cq)
+        return EOPNOTSUPP;
+    *number = Srq::of(srq).in_cq.number;
+    return 0;
 }
 
 int modify_srq(ibv_srq *srq, ibv_srq_attr *attr, int mask) noexcept
@@ -105,6 +153,8 @@ int destroy_srq(ibv_srq *srq) noexcept
 
     if (const int error = destroy_in_kernel(Srq::of(srq), response))
         return error;
+    if (ibv_cq *cq = Srq::of(srq).cq)
+        Cq::of(cq).forget(Srq::of(srq).in_cq);
     await_acknowledgements(*srq, srq->events_completed, response.events_reported);
     delete &Srq::of(srq);
     return 0;

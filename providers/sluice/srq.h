@@ -5,6 +5,7 @@
 
 #include <mutex>
 
+#include "number_table.h"
 #include "pd.h"
 #include "work_queue.h"
 
@@ -25,9 +26,14 @@ struct Srq : ibv_srq, HeapObject {
     // Orders the pollers of all its CQs, and keeps the ring mapped for them. Taken last.
     Lock release_lock;
     Use domain;
+    // Only an XRC SRQ has a CQ, and a number there.
+    ibv_cq *cq = nullptr;
+    SrqTable::Node in_cq;
 };
 
 ibv_srq *create_srq(ibv_pd *pd, ibv_srq_init_attr *init) noexcept;
+ibv_srq *create_srq_ex(ibv_context *context, ibv_srq_init_attr_ex *init) noexcept;
+int get_srq_num(ibv_srq *srq, uint32_t *number) noexcept;
 int modify_srq(ibv_srq *srq, ibv_srq_attr *attr, int mask) noexcept;
 int query_srq(ibv_srq *srq, ibv_srq_attr *attr) noexcept;
 int destroy_srq(ibv_srq *srq) noexcept;

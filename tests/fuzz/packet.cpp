@@ -22,8 +22,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     assert(header >= SLUICE_BTH_SIZE && unpadded <= size && size - unpadded < 4);
     assert(burst.packets == 1 && burst.op <= SLUICE_OP_CNP);
-    assert(burst.service == SLUICE_RC || burst.op == SLUICE_OP_SEND ||
+    assert(burst.service == SLUICE_RC || burst.service == SLUICE_XRC ||
+           burst.op == SLUICE_OP_SEND ||
            (burst.service == SLUICE_UC && burst.op == SLUICE_OP_WRITE));
+    // The XRCETH of a request follows its BTH. No other connected packet names an SRQ.
+    if (burst.service == SLUICE_XRC && burst.op < SLUICE_OP_ACK)
+        assert(header >= 16 && burst.srq_number == static_cast<uint32_t>(data[13] << 16 |
+                                                                         data[14] << 8 | data[15]));
+    else
+        assert(burst.service == SLUICE_UD || !burst.srq_number);
     if (burst.op == SLUICE_OP_NONE)
         return 0;
 

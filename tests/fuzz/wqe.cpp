@@ -44,7 +44,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const sluice_wqe_limits limits{
         .max_sge = input.ConsumeIntegralInRange<u32>(1, SLUICE_MAX_SGE),
         .max_inline = input.ConsumeIntegralInRange<u32>(0, SLUICE_MAX_INLINE),
-        .service = input.PickValueInArray<u8>({SLUICE_RC, SLUICE_UC, SLUICE_UD}),
+        .service = input.PickValueInArray<u8>({SLUICE_RC, SLUICE_UC, SLUICE_UD, SLUICE_XRC}),
         .kernel = false,
     };
     const size_t stride = sluice_wqe_stride(&limits);
@@ -65,7 +65,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     assert(wqe.opcode != SLUICE_WQE_REG_MR && length <= SLUICE_MAX_MESSAGE);
     assert(limits.service != SLUICE_UD || op == SLUICE_OP_SEND);
-    assert(limits.service == SLUICE_RC || !sluice_op_wants_data(op));
+    assert(limits.service == SLUICE_RC || limits.service == SLUICE_XRC ||
+           !sluice_op_wants_data(op));
+    assert(limits.service != SLUICE_XRC || op == SLUICE_OP_NONE || wqe.xrc.srq_number >> 24 == 0);
     assert(!sluice_op_wants_data(op) || op == SLUICE_OP_READ ||
            length == (op == SLUICE_OP_FLUSH ? 0 : sizeof(uint64_t)));
     assert(static_cast<uint64_t>(length) == (op == SLUICE_OP_NONE ? 0 : length_of(wqe, limits)));

@@ -9,7 +9,7 @@
 
 static void check_round_trip(struct kunit *test, const struct sluice_burst *burst, u8 *buffer)
 {
-	u32 i, length = 0;
+	u32 i, length = 0, size = 0;
 
 	for (i = 0; i < burst->packets; i++) {
 		struct sluice_packet packet = sluice_packet_shape(burst, i);
@@ -33,9 +33,13 @@ static void check_round_trip(struct kunit *test, const struct sluice_burst *burs
 			KUNIT_EXPECT_EQ(test, read.invalidate_rkey, burst->invalidate_rkey);
 		if (burst->op == SLUICE_OP_WRITE && (flags & SLUICE_BURST_FIRST))
 			KUNIT_EXPECT_EQ(test, read.remote_addr, burst->remote_addr);
+		if (burst->service == SLUICE_XRC && !sluice_op_is_reply(burst->op))
+			KUNIT_EXPECT_EQ(test, read.srq_number, burst->srq_number);
 		KUNIT_EXPECT_EQ(test, sluice_packet_parse(&read, buffer, packet.header), -EPROTO);
 		length += packet.payload;
+		size += packet.size;
 	}
+	KUNIT_EXPECT_EQ(test, size, sluice_burst_size(burst));
 	KUNIT_EXPECT_EQ(test, length, burst->length);
 }
 
@@ -48,6 +52,9 @@ static void a_burst_parses_back_packet_by_packet(struct kunit *test)
 		{ SLUICE_RC, SLUICE_OP_WRITE },
 		{ SLUICE_UC, SLUICE_OP_WRITE, SLUICE_BURST_IMM },
 		{ SLUICE_RC, SLUICE_OP_READ_DATA },
+		{ SLUICE_XRC, SLUICE_OP_SEND, SLUICE_BURST_INV },
+		{ SLUICE_XRC, SLUICE_OP_WRITE, SLUICE_BURST_IMM },
+		{ SLUICE_XRC, SLUICE_OP_READ_DATA },
 	};
 	u8 *buffer = kunit_kzalloc(test, SLUICE_MAX_PACKET, GFP_KERNEL);
 	struct rnd_state random;
@@ -55,7 +62,7 @@ static void a_burst_parses_back_packet_by_packet(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, buffer);
 	prandom_seed_state(&random, 4);
-	for (round = 0; round < 600; round++) {
+	for (round = 0; round < 900; round++) {
 		const u8 *kind = kinds[round % ARRAY_SIZE(kinds)];
 		struct sluice_burst burst;
 
@@ -64,6 +71,7 @@ static void a_burst_parses_back_packet_by_packet(struct kunit *test)
 		burst.op = kind[1];
 		burst.flags &= SLUICE_BURST_ONLY;
 		burst.qpn &= SLUICE_MULTICAST_QPN;
+		burst.srq_number &= SLUICE_SRQ_NUMBER_MASK;
 		burst.psn = SLUICE_PSN_MASK - burst.psn % 4;
 		burst.mtu = 256 << burst.mtu % 5;
 		burst.packets = 1 + burst.packets % 4;
@@ -99,6 +107,26 @@ static void a_flush_has_its_own_header_before_the_range(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, sluice_packet_parse(&read, bytes, packet.size), sizeof(wanted));
 	KUNIT_EXPECT_EQ(test, read.feth, burst.feth);
 	KUNIT_EXPECT_EQ(test, read.remote_length, burst.remote_length);
+}
+
+static void every_packet_of_an_xrc_request_names_its_srq(struct kunit *test)
+{
+	static const u8 wanted[] = { 0xa7, 0, 0xff, 0xff, 0, 0, 0, 7, 0, 0, 0, 10, 0, 1, 2, 3 };
+	struct sluice_burst burst = {
+		.service = SLUICE_XRC, .op = SLUICE_OP_WRITE, .flags = SLUICE_BURST_ONLY,
+		.pkey = 0xffff, .qpn = 7, .psn = 9, .packets = 3, .mtu = 256, .length = 600,
+		.srq_number = 0x010203,
+	};
+	struct sluice_packet middle = sluice_packet_shape(&burst, 1);
+	u8 bytes[sizeof(wanted)];
+
+	KUNIT_ASSERT_EQ(test, middle.header, sizeof(wanted));
+	sluice_packet_write(bytes, &middle, &burst, 1);
+	KUNIT_EXPECT_EQ(test, memcmp(bytes, wanted, sizeof(wanted)), 0);
+
+	/* The quick way for middle packets would take the XRCETH for payload. */
+	burst.packets = 1;
+	KUNIT_EXPECT_FALSE(test, sluice_packet_is_middle(&burst, bytes));
 }
 
 static u32 crc_by_bits(u32 crc, const u8 *data, u32 length)
@@ -181,6 +209,7 @@ static void a_step_gives_the_sum_of_the_next_headers(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_burst_parses_back_packet_by_packet),
 	KUNIT_CASE(a_flush_has_its_own_header_before_the_range),
+	KUNIT_CASE(every_packet_of_an_xrc_request_names_its_srq),
 	KUNIT_CASE(the_icrc_covers_what_the_specification_says),
 	KUNIT_CASE(a_step_gives_the_sum_of_the_next_headers),
 	{}

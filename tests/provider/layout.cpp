@@ -79,6 +79,7 @@ PIN(sluice_send_wqe, bind.user_handle, 56, 8);
 PIN(sluice_send_wqe, flush.length, 32, 4);
 PIN(sluice_send_wqe, flush.placement, 36, 1);
 PIN(sluice_send_wqe, flush.whole_region, 37, 1);
+PIN(sluice_send_wqe, xrc.srq_number, 48, 4);
 
 static_assert(sizeof(sluice_recv_wqe) == 16);
 PIN(sluice_recv_wqe, wr_id, 0, 8);
@@ -100,6 +101,7 @@ PIN(sluice_cqe, pkey_index, 36, 2);
 PIN(sluice_cqe, slid, 38, 2);
 PIN(sluice_cqe, dlid_path_bits, 40, 1);
 PIN(sluice_cqe, sq_count, 44, 4);
+PIN(sluice_cqe, srq_number, 44, 4);
 
 static_assert(SLUICE_DRIVER_ID == 0x534c4345);
 static_assert(SLUICE_UVERBS_ABI == 3);

@@ -3,8 +3,6 @@
 // contain "Heavy" run on the stock kernel, as the debug kernel would take too long.
 #include <support/fixture.h>
 
-#include <fcntl.h>
-
 #include <deque>
 
 namespace sluice::test
@@ -42,15 +40,13 @@ TEST_F(Limit, WhatIsMissingIsNeitherAdvertisedNorGranted)
 {
     const ibv_device_attr_ex attr = limits();
     const Cq cq(context);
-    ibv_xrcd_init_attr xrcd{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT};
     ibv_qp_init_attr raw{.send_cq = cq.get(),
                          .recv_cq = cq.get(),
                          .cap = {1, 1, 1, 1},
                          .qp_type = IBV_QPT_RAW_PACKET};
     ibv_cq_init_attr_ex tagged{.cqe = 1, .wc_flags = IBV_WC_EX_WITH_TM_INFO};
 
-    EXPECT_EQ(attr.orig_attr.device_cap_flags & (IBV_DEVICE_XRC | IBV_DEVICE_AUTO_PATH_MIG), 0);
-    EXPECT_EQ(ibv_open_xrcd(context, &xrcd), nullptr);
+    EXPECT_EQ(attr.orig_attr.device_cap_flags & IBV_DEVICE_AUTO_PATH_MIG, 0);
     EXPECT_EQ(refusal(ibv_create_qp(pd, &raw)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &tagged))), EOPNOTSUPP);
 }

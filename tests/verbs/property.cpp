@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Random posts, errors, resets and destroys on QPs that share CQs, checked against a model.
+// Random posts, errors, resets and destroys on RC and XRC QPs that share CQs, checked against a
+// model.
 #include <support/fixture.h>
 
 #include <support/model.h>
+#include <support/xrc.h>
 
 #include <memory>
 #include <random>
@@ -17,11 +19,13 @@ using model::Kind;
 constexpr uint32_t depth = 64, longest = 3000;
 
 // The low bit of an id tells a receive from a send, as a failed completion has no opcode.
+// The next bit tells which of a target's two SRQs a receive is for.
 class Exercise
 {
 public:
     Exercise(Ends ends, unsigned seed) : ends_(ends), random_(seed)
     {
+        subjects_.back().xrc = true;
         for (Subject &subject : subjects_)
             create(subject);
     }
@@ -64,6 +68,8 @@ private:
     struct Subject {
         const Qp &qp(size_t end) const { return end ? pair->b : pair->a; }
 
+        bool xrc = false;
+        std::array<std::unique_ptr<Inbox>, 2> inboxes;
         std::unique_ptr<Pair> pair;
         model::Connection model;
         uint32_t posts = 0;
@@ -86,21 +92,35 @@ private:
         const auto shape = [&](const ibv_pd *pd) {
             return Shape{.send_cq = pick_cq(pd), .recv_cq = pick_cq(pd), .depth = depth};
         };
-        const Shape a = shape(ends_.a), b = shape(ends_.b);
+        Shape a = shape(ends_.a), b = shape(ends_.b);
 
+        if (subject.xrc) {
+            a.type = IBV_QPT_XRC_SEND;
+            b.type = IBV_QPT_XRC_RECV;
+            b.domain = domain_.get();
+        }
         subject.pair.reset();
         subject.pair = std::make_unique<Pair>(ends_, a, b, path());
+        begin(subject);
+    }
+
+    void begin(Subject &subject)
+    {
+        subject.model = {};
+        subject.model.ends[1].is_target = subject.xrc;
+        subject.posts = 0;
+        for (auto &inbox : subject.inboxes)
+            if (subject.xrc)
+                inbox = std::make_unique<Inbox>(ends_.b, domain_.get(), depth, pick_cq(ends_.b));
     }
 
     // Whatever the two QPs were owed, or are about to be, must vanish.
     void restart(Subject &subject)
     {
         if (pick(2))
-            subject.pair->reconnect(path());
-        else
-            create(subject);
-        subject.model = {};
-        subject.posts = 0;
+            return create(subject);
+        subject.pair->reconnect(path());
+        begin(subject);
     }
 
     // A failure would race with other work, so what came before is collected, and the failure
@@ -130,13 +150,21 @@ private:
 
     void post_receives(Subject &subject, size_t end)
     {
+        end = subject.xrc ? 1 : end;
         for (uint32_t count = 1 + pick(3); count--; subject.posts++) {
-            const model::Request request{2 * ++last_id_ + 1, pick(25) ? longest : pick(longest)};
+            const size_t queue = pick(1 + subject.xrc);
+            const model::Request request{.id = 4 * ++last_id_ + 2 * queue + 1,
+                                         .length = pick(25) ? longest : pick(longest),
+                                         .queue = queue};
+            const Sges sges{memory_.at(end).sge(0, request.length)};
 
             act(
                 subject, [&](model::Connection &model) { model.post_receive(end, request); },
                 [&] {
-                    subject.qp(end).receive(request.id, {memory_.at(end).sge(0, request.length)});
+                    if (subject.xrc)
+                        subject.inboxes.at(queue)->receive(request.id, sges);
+                    else
+                        subject.qp(end).receive(request.id, sges);
                 });
         }
     }
@@ -145,16 +173,20 @@ private:
     {
         constexpr std::array good{Kind::send,      Kind::send, Kind::write,
                                   Kind::write_imm, Kind::read, Kind::fetch_add};
-        constexpr std::array bad{Kind::bad_lkey, Kind::bad_rkey};
+        constexpr std::array bad{Kind::bad_lkey, Kind::bad_rkey, Kind::bad_srq};
         std::vector<model::Request> requests(1 + pick(4));
         std::vector<Send> chain;
 
+        end = subject.xrc ? 0 : end;
         for (model::Request &request : requests) {
-            request = {2 * ++last_id_, 1 + pick(longest),
-                       pick(40) ? good.at(pick(good.size())) : bad.at(pick(bad.size())),
-                       pick(2) || &request == &requests.back()};
+            request = {4 * ++last_id_, 1 + pick(longest),
+                       pick(40) ? good.at(pick(good.size()))
+                                : bad.at(pick(bad.size() - !subject.xrc)),
+                       pick(2) || &request == &requests.back(), pick(1 + subject.xrc)};
             chain.push_back(request.signalled ? send_for(request, end)
                                               : send_for(request, end).unsignalled());
+            if (subject.xrc && request.kind != Kind::bad_srq)
+                chain.back() = chain.back().to_srq(subject.inboxes.at(request.queue)->number);
         }
         subject.posts += chain.size();
         act(
@@ -173,6 +205,7 @@ private:
 
         switch (request.kind) {
         case Kind::write:
+        case Kind::bad_srq:
             return Send::write(request.id, {local}, remote);
         case Kind::write_imm:
             return Send::write(request.id, {local}, remote).with_imm(0);
@@ -205,14 +238,17 @@ private:
     std::deque<model::Owed> &owed_by(const ibv_wc &wc, const Cq &cq)
     {
         const bool receive = wc.wr_id & 1;
+        const size_t queue = wc.wr_id >> 1 & 1;
 
         for (Subject &subject : subjects_)
             for (const size_t end : {0, 1}) {
                 const Qp &qp = subject.qp(end);
                 model::End &state = subject.model.ends.at(end);
+                const Cq &received =
+                    subject.xrc ? subject.inboxes.at(queue)->received : qp.received;
 
-                if (qp.number() == wc.qp_num && &cq == (receive ? &qp.received : &qp.sent))
-                    return receive ? state.receives.owed : state.sends.owed;
+                if (qp.number() == wc.qp_num && &cq == (receive ? &received : &qp.sent))
+                    return receive ? state.receives.at(queue).owed : state.sends.owed;
             }
         fail("WR " + std::to_string(wc.wr_id) + " is of no QP of this CQ");
     }
@@ -239,7 +275,8 @@ private:
     const std::array<Buffer, 2> memory_{Buffer(ends_.a, longest), Buffer(ends_.b, longest)};
     const std::array<Cq, 3> cqs_{Cq(ends_.a->context, 8 * depth), Cq(ends_.a->context, 8 * depth),
                                  Cq(ends_.b->context, 8 * depth)};
-    std::array<Subject, 3> subjects_;
+    const Owned<ibv_xrcd> domain_ = own(try_open_domain(ends_.b->context));
+    std::array<Subject, 4> subjects_;
     uint64_t last_id_ = 0;
     size_t checked_ = 0;
 };
@@ -250,7 +287,7 @@ ON_BOTH_LINKS(Property);
 // --gtest_random_seed=N runs other seeds.
 TEST_P(Property, CompletionsAgreeWithTheModel)
 {
-    constexpr unsigned seeds = 6, steps = 250;
+    constexpr unsigned seeds = 6, steps = 330;
     const unsigned first = GTEST_FLAG_GET(random_seed) * seeds;
 
     for (unsigned seed = first; seed < first + seeds; seed++) {

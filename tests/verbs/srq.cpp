@@ -234,7 +234,8 @@ TEST_P(Srq, TheExtendedCallCreatesOnlyBasicOnes)
     other.b.received.expect(1);
     for (const ibv_srq_type type : {IBV_SRQT_XRC, IBV_SRQT_TM}) {
         init.srq_type = type;
-        EXPECT_EQ(refusal(ibv_create_srq_ex(far.context, &init)), EOPNOTSUPP);
+        EXPECT_EQ(refusal(ibv_create_srq_ex(far.context, &init)),
+                  type == IBV_SRQT_XRC ? EINVAL : EOPNOTSUPP);
     }
 }
 

@@ -269,6 +269,16 @@ struct sluice_wqe_flush {
 };
 
 /**
+ * struct sluice_wqe_xrc - where a request of an XRC initiator goes
+ * @operands: the room of an atomic's, or a FLUSH's
+ * @srq_number: an SRQ in the target's domain; 24 bits
+ */
+struct sluice_wqe_xrc {
+	__u8 operands[16];
+	__u32 srq_number;
+};
+
+/**
  * struct sluice_send_wqe - an entry of a send ring
  * @wr_id: returned in the completion
  * @opcode: an enum sluice_wqe_opcode
@@ -284,6 +294,7 @@ struct sluice_wqe_flush {
  * @ud: destination of a datagram
  * @bind: operands of a bind
  * @flush: operands of a FLUSH
+ * @xrc: on an XRC initiator, since version 2; not in a bind or a LOCAL_INV
  * @reserved: room for later operations
  *
  * Fields that the opcode does not use are ignored.
@@ -305,6 +316,7 @@ struct sluice_send_wqe {
 		struct sluice_wqe_ud ud;
 		struct sluice_wqe_bind bind;
 		struct sluice_wqe_flush flush;
+		struct sluice_wqe_xrc xrc;
 		__u8 reserved[32];
 	};
 };
@@ -335,6 +347,7 @@ struct sluice_recv_wqe {
  * @dlid_path_bits: as in struct ibv_wc
  * @reserved: zero
  * @sq_count: of a send, since version 2: the send ring's count just after its WQE
+ * @srq_number: of a receive, since version 2: its XRC SRQ, or else 0
  * @kernel: zero in a mapped ring
  */
 struct sluice_cqe {
@@ -355,7 +368,10 @@ struct sluice_cqe {
 	__u16 slid;
 	__u8 dlid_path_bits;
 	__u8 reserved[3];
-	__u32 sq_count;
+	union {
+		__u32 sq_count;
+		__u32 srq_number;
+	};
 	__aligned_u64 kernel[2];
 };
 

@@ -69,6 +69,10 @@ void Destroy::operator()(ibv_td *td) const
 {
     destroyed("a thread domain", ibv_dealloc_td(td));
 }
+void Destroy::operator()(ibv_xrcd *xrcd) const
+{
+    destroyed("an XRC domain", ibv_close_xrcd(xrcd));
+}
 
 Event next_event(ibv_context *context, Where where)
 {

@@ -31,8 +31,8 @@ void flush(End &end)
     for (const uint64_t id : end.unconfirmed)
         end.sends.owed.push_back({id, IBV_WC_WR_FLUSH_ERR, 0, true});
     end.unconfirmed.clear();
-    for (Queue *queue : {&end.sends, &end.receives})
-        while (!queue->waiting.empty())
+    for (Queue *queue : {&end.sends, &end.receives.front()})
+        while (!end.is_target && !queue->waiting.empty())
             complete(*queue, IBV_WC_WR_FLUSH_ERR);
 }
 
@@ -42,24 +42,25 @@ bool step(End &requester, End &responder)
     if (requester.failed || requester.sends.waiting.empty())
         return false;
     const Request request = requester.sends.waiting.front();
+    Queue &receives = responder.receives.at(request.queue);
     const bool needs_receive = request.kind == Kind::send || request.kind == Kind::write_imm;
 
     if (request.kind == Kind::bad_lkey) {
         retire(requester, IBV_WC_LOC_PROT_ERR);
-    } else if (responder.failed || (needs_receive && responder.receives.waiting.empty())) {
+    } else if (responder.failed || (needs_receive && receives.waiting.empty())) {
         return false;
-    } else if (request.kind == Kind::bad_rkey) {
-        retire(requester, IBV_WC_REM_ACCESS_ERR);
+    } else if (request.kind == Kind::bad_rkey || request.kind == Kind::bad_srq) {
+        retire(requester,
+               request.kind == Kind::bad_srq ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_ACCESS_ERR);
         responder.failed = true;
-    } else if (request.kind == Kind::send &&
-               request.length > responder.receives.waiting.front().length) {
+    } else if (request.kind == Kind::send && request.length > receives.waiting.front().length) {
         retire(requester, IBV_WC_REM_INV_REQ_ERR);
-        complete(responder.receives, IBV_WC_LOC_LEN_ERR);
+        complete(receives, IBV_WC_LOC_LEN_ERR);
         responder.failed = true;
     } else {
         retire(requester, IBV_WC_SUCCESS);
         if (needs_receive)
-            complete(responder.receives, IBV_WC_SUCCESS, request.length);
+            complete(receives, IBV_WC_SUCCESS, request.length);
     }
     return true;
 }
@@ -74,7 +75,7 @@ void Connection::post_send(size_t end, const Request &request)
 
 void Connection::post_receive(size_t end, const Request &request)
 {
-    ends.at(end).receives.waiting.push_back(request);
+    ends.at(end).receives.at(request.queue).waiting.push_back(request);
     advance();
 }
 
@@ -87,7 +88,8 @@ void Connection::fail(size_t end)
 bool Connection::settled() const
 {
     return std::all_of(ends.begin(), ends.end(), [](const End &end) {
-        return end.sends.owed.empty() && end.receives.owed.empty();
+        return end.sends.owed.empty() && end.receives[0].owed.empty() &&
+               end.receives[1].owed.empty();
     });
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Which completions a reliable connection owes, if its QPs retry for ever.
+// Which completions an RC or XRC connection owes, if its QPs retry for ever.
 #ifndef SLUICE_TESTS_MODEL_H
 #define SLUICE_TESTS_MODEL_H
 
@@ -12,13 +12,15 @@
 namespace sluice::test::model
 {
 
-enum class Kind { send, write, write_imm, read, fetch_add, bad_lkey, bad_rkey };
+enum class Kind { send, write, write_imm, read, fetch_add, bad_lkey, bad_rkey, bad_srq };
 
 struct Request {
     uint64_t id;
     uint32_t length;
     Kind kind = Kind::send;
     bool signalled = true;
+    // Which of the responder's queues it is for. Only XRC has a second.
+    size_t queue = 0;
 };
 
 struct Owed {
@@ -36,7 +38,10 @@ struct Queue {
 
 struct End {
     bool failed = false;
-    Queue sends, receives;
+    // Its receives are those of SRQs, which no failure flushes.
+    bool is_target = false;
+    Queue sends;
+    std::array<Queue, 2> receives;
     std::deque<uint64_t> unconfirmed;
 };
 

@@ -39,6 +39,7 @@ struct Destroy {
     void operator()(ibv_qp *qp) const;
     void operator()(ibv_srq *srq) const;
     void operator()(ibv_td *td) const;
+    void operator()(ibv_xrcd *xrcd) const;
 };
 
 template <class T>

@@ -9,7 +9,7 @@ namespace
 int step_mask(ibv_qp_type type, ibv_qp_state state)
 {
     const bool connected = type != IBV_QPT_UD;
-    const bool reliable = type == IBV_QPT_RC;
+    const bool reliable = connected && type != IBV_QPT_UC;
 
     if (state == IBV_QPS_INIT)
         return IBV_QP_PKEY_INDEX | IBV_QP_PORT | (connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY);
@@ -138,10 +138,13 @@ Qp::Qp(ibv_pd *pd, const Shape &shape)
         .sq_sig_all = shape.signal_all,
         .comp_mask = IBV_QP_INIT_ATTR_PD,
         .pd = pd,
+        .xrcd = shape.domain,
         .create_flags = shape.create_flags,
         .send_ops_flags = shape.send_ops,
     };
 
+    if (shape.domain)
+        attr.comp_mask |= IBV_QP_INIT_ATTR_XRCD;
     if (shape.create_flags)
         attr.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
     if (shape.send_ops)

@@ -64,6 +64,7 @@ struct Shape {
     bool signal_all = false;
     uint32_t create_flags = 0;
     uint64_t send_ops = 0;
+    ibv_xrcd *domain = nullptr; // of an XRC target
 };
 
 // How it is connected.

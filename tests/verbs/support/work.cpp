@@ -122,6 +122,13 @@ Send Send::to(ibv_ah *ah, uint32_t qpn, uint32_t qkey) const
     return send;
 }
 
+Send Send::to_srq(uint32_t number) const
+{
+    Send send = *this;
+    send.wr.qp_type.xrc.remote_srqn = number;
+    return send;
+}
+
 std::vector<Receive> receives(uint64_t first, size_t count, const Sges &sges)
 {
     std::vector<Receive> chain(count, {0, sges});

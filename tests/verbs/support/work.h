@@ -40,6 +40,7 @@ struct Send {
     Send with_flags(unsigned flags) const;
     Send unsignalled() const;
     Send to(ibv_ah *ah, uint32_t qpn, uint32_t qkey = default_qkey) const;
+    Send to_srq(uint32_t number) const;
 
     ibv_send_wr wr;
     Sges sges;

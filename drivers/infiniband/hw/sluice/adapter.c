@@ -182,6 +182,7 @@ int sluice_adapter_add(const char *name, struct net_device *ndev,
 	INIT_LIST_HEAD(&dev->node);
 	INIT_LIST_HEAD(&dev->folders);
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ | XA_FLAGS_ACCOUNT);
+	xa_init_flags(&dev->xrc_srqs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
 
 	err = acquire(dev);
 	if (!err) {

@@ -5,6 +5,7 @@ int sluice_object_limit(const struct sluice_device *dev, enum sluice_object obje
 {
 	static const int limits[SLUICE_OBJECTS] = {
 		[SLUICE_OBJECT_PD] = 1 << 16,
+		[SLUICE_OBJECT_XRCD] = 1 << 16,
 		[SLUICE_OBJECT_AH] = 1 << 18,
 		[SLUICE_OBJECT_MR] = 1 << 20,
 		[SLUICE_OBJECT_MW] = 1 << 18,

@@ -19,6 +19,7 @@ struct sluice_vector;
 /* What a device has only so many of. */
 enum sluice_object {
 	SLUICE_OBJECT_PD,
+	SLUICE_OBJECT_XRCD,
 	SLUICE_OBJECT_AH,
 	SLUICE_OBJECT_MR,
 	SLUICE_OBJECT_MW,
@@ -59,6 +60,8 @@ struct sluice_settings {
  * @keys: regions by key
  * @ahs: address handles by number
  * @next_ah: where the search for a free number starts
+ * @xrc_srqs: XRC SRQs by number
+ * @next_xrc_srq: as @next_ah
  * @vectors: ibdev.num_comp_vectors completion vectors
  * @listener: holds the UDP port in the interface's namespace; NULL while that is taken.
  *            Written under the RTNL.
@@ -88,6 +91,8 @@ struct sluice_device {
 	struct rhashtable keys;
 	struct xarray ahs;
 	u32 next_ah;
+	struct xarray xrc_srqs;
+	u32 next_xrc_srq;
 	struct sluice_vector *vectors;
 	struct sluice_listener *listener;
 	struct sluice_parent *parent;

@@ -124,6 +124,9 @@ static int break_qp(struct sluice_device *dev, const struct sluice_rule *line)
 		return -EOPNOTSUPP;
 
 	cq = line->value[SLUICE_RULE_RECV_QUEUE] ? qp->responder.cq : qp->sq.cq;
+	if (!cq)
+		return -EOPNOTSUPP;
+
 	guard(spinlock_irqsave)(&cq->lock);
 	sluice_cq_overrun(cq);
 	return 0;

@@ -6,20 +6,14 @@
 #ifndef SLUICE_LINK_BURST_H
 #define SLUICE_LINK_BURST_H
 
-#include <linux/types.h>
+#include "link/service.h"
 
 struct sluice_cursor;
 struct sluice_path;
 
 #define SLUICE_PSN_MASK		0xffffff
 #define SLUICE_MULTICAST_QPN	0xffffff
-
-/* The values are the top three bits of a BTH opcode. */
-enum sluice_service {
-	SLUICE_RC = 0,
-	SLUICE_UC = 1,
-	SLUICE_UD = 3,
-};
+#define SLUICE_SRQ_NUMBER_MASK	0xffffff
 
 enum sluice_op {
 	SLUICE_OP_NONE,
@@ -106,6 +100,7 @@ enum sluice_feth {
  * @msn: of a reply
  * @feth: of a FLUSH: enum sluice_feth bits
  * @qkey: of a datagram
+ * @srq_number: of an XRC request
  * @source_qpn: of a datagram
  * @rkey: of a READ, an atomic, a FLUSH or a WRITE's first packet
  * @remote_length: likewise
@@ -134,7 +129,10 @@ struct sluice_burst {
 		u32 msn;
 		u32 feth;
 	};
-	u32 qkey;
+	union {
+		u32 qkey;
+		u32 srq_number;
+	};
 	u32 source_qpn;
 	u32 rkey;
 	u32 remote_length;

@@ -59,8 +59,9 @@ u32 sluice_train_fill(struct sluice_train *train, const struct sluice_burst *bur
 		train->waiting++;
 		if (++index == burst->packets)
 			break;
-		/* All between the first and the last are alike. */
-		repeats = index > 1 && index < burst->packets - 1;
+		/* All between the first and the last are alike, and as a rule have only a BTH. */
+		repeats = index > 1 && index < burst->packets - 1 &&
+			  packet.header == SLUICE_BTH_SIZE;
 		if (!repeats)
 			packet = sluice_packet_shape(burst, index);
 	} while (sluice_train_fits(train, prefix + packet.size));

@@ -114,7 +114,7 @@ void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst)
 	struct sluice_way *way = &train->way;
 
 	guard(rcu)();
-	if (!train->has_way || burst->service == SLUICE_UD)
+	if (!train->has_way || sluice_service_has(burst->service, SLUICE_DATAGRAM))
 		train->has_way = dev->port->find_way(train->flow, burst, way);
 	if (!train->has_way || !sluice_port_may_send(dev, train->flow->qpn)) {
 		sluice_count_add(dev, SLUICE_TX_DROPS, packets);

@@ -100,7 +100,7 @@ void sluice_multicast_deliver(struct sluice_device *dev, const struct sluice_bur
 	struct sluice_burst copy;
 	struct member *member;
 
-	if (burst->service != SLUICE_UD)
+	if (!sluice_service_has(burst->service, SLUICE_DATAGRAM))
 		return;
 
 	hash_for_each_possible_rcu(members, member, node, ipv6_addr_hash(group)) {

@@ -18,6 +18,7 @@
 
 enum {
 	DETH_SIZE = 8,
+	XRCETH_SIZE = 4,
 	FETH_SIZE = 4,
 	RETH_SIZE = 16,
 	ATOMIC_SIZE = 28,
@@ -28,7 +29,7 @@ enum {
 	CNP_SIZE = 16,
 };
 
-/* What follows the BTH, in this order; and which services besides RC have the code. */
+/* What follows the BTH, in this order; and which unreliable services have the code. */
 enum {
 	FETH = BIT(0),
 	RETH = BIT(1),
@@ -126,11 +127,18 @@ static __always_inline u8 opcode_of(const struct sluice_burst *burst, u32 index)
 	return FIELD_PREP(OPCODE_SERVICE, burst->service) | code;
 }
 
+/* Every packet of a request has one, and no reply. */
+static __always_inline bool has_xrceth(const struct format *format, u8 service)
+{
+	return sluice_service_has(service, SLUICE_NAMES_SRQ) && !sluice_op_is_reply(format->op);
+}
+
 static __always_inline u32 header_size(const struct format *format, u8 service)
 {
 	return SLUICE_BTH_SIZE +
 	       (format->op == SLUICE_OP_CNP ? CNP_SIZE : 0) +
 	       (service == SLUICE_UD ? DETH_SIZE : 0) +
+	       (has_xrceth(format, service) ? XRCETH_SIZE : 0) +
 	       (format->parts & FETH ? FETH_SIZE : 0) +
 	       (format->parts & RETH ? RETH_SIZE : 0) +
 	       (format->parts & ATOMIC ? ATOMIC_SIZE : 0) +
@@ -150,16 +158,20 @@ struct sluice_packet sluice_packet_shape(const struct sluice_burst *burst, u32 i
 	return packet;
 }
 
-/* The sizes of all its packets. Those between the first and the last have only a BTH. */
+/* The sizes of all its packets. Those between the first and the last are alike. */
 u32 sluice_burst_size(const struct sluice_burst *burst)
 {
 	u32 size = ALIGN(burst->length, 4) + burst->packets * SLUICE_ICRC_SIZE +
 		   header_size(format_of(opcode_of(burst, 0)), burst->service);
 	u32 last = burst->packets - 1;
 
-	if (last)
-		size += (last - 1) * SLUICE_BTH_SIZE +
-			header_size(format_of(opcode_of(burst, last)), burst->service);
+	if (last) {
+		const struct format *format = format_of(opcode_of(burst, last));
+		u32 xrceth = has_xrceth(format, burst->service) ? XRCETH_SIZE : 0;
+
+		size += (last - 1) * (SLUICE_BTH_SIZE + xrceth) +
+			header_size(format, burst->service);
+	}
 	return size;
 }
 
@@ -191,6 +203,10 @@ void sluice_packet_write(void *buffer, const struct sluice_packet *packet,
 		put_unaligned_be32(burst->source_qpn, at + 4);
 		at += DETH_SIZE;
 	}
+	if (has_xrceth(format, burst->service)) {
+		put_unaligned_be32(burst->srq_number, at);
+		at += XRCETH_SIZE;
+	}
 	if (format->parts & FETH) {
 		put_unaligned_be32(burst->feth, at);
 		at += FETH_SIZE;
@@ -219,9 +235,10 @@ void sluice_packet_write(void *buffer, const struct sluice_packet *packet,
 		put_unaligned_be32(burst->invalidate_rkey, at);
 }
 
-static bool service_has(u8 service, const struct format *format)
+static bool has_format(u8 service, const struct format *format)
 {
-	return service == SLUICE_RC || (service == SLUICE_UC && (format->parts & ON_UC)) ||
+	return sluice_service_has(service, SLUICE_RELIABLE) ||
+	       (service == SLUICE_UC && (format->parts & ON_UC)) ||
 	       (service == SLUICE_UD && (format->parts & ON_UD));
 }
 
@@ -231,6 +248,10 @@ static void parse_extensions(struct sluice_burst *burst, const struct format *fo
 		burst->qkey = get_unaligned_be32(at);
 		burst->source_qpn = get_unaligned_be24(at + 5);
 		at += DETH_SIZE;
+	}
+	if (has_xrceth(format, burst->service)) {
+		burst->srq_number = get_unaligned_be24(at + 1);
+		at += XRCETH_SIZE;
 	}
 	if (format->parts & FETH) {
 		burst->feth = get_unaligned_be32(at) & (SLUICE_FETH_PLACEMENT | SLUICE_FETH_LEVEL);
@@ -267,8 +288,8 @@ static void parse_extensions(struct sluice_burst *burst, const struct format *fo
  * @buffer: the packet, from its BTH on
  * @size: its length, with the ICRC
  *
- * An RC opcode that is reserved or not supported gives SLUICE_OP_NONE, since the
- * responder must answer it with a NAK.
+ * A reliable service's opcode that is reserved or not supported gives SLUICE_OP_NONE,
+ * since the responder must answer it with a NAK.
  *
  * Return: the offset of the payload, or -EPROTO if the packet is to be dropped.
  */
@@ -286,7 +307,7 @@ int sluice_packet_parse(struct sluice_burst *burst, const void *buffer, u32 size
 	copy = *(const struct sluice_bth *)buffer;
 	format = format_of(bth[0]);
 	service = bth[0] == OPCODE_CNP ? SLUICE_RC : FIELD_GET(OPCODE_SERVICE, bth[0]);
-	if (FIELD_GET(BTH_VERSION, bth[1]) || !service_has(service, format))
+	if (FIELD_GET(BTH_VERSION, bth[1]) || !has_format(service, format))
 		return -EPROTO;
 
 	header = header_size(format, service);
@@ -312,12 +333,13 @@ int sluice_packet_parse(struct sluice_burst *burst, const void *buffer, u32 size
 	return header;
 }
 
-/* Is the untrusted BTH at @buffer just that of a middle packet which goes on with @burst? */
+/* Is the untrusted BTH at @buffer all the headers of a middle packet that goes on with @burst? */
 bool sluice_packet_is_middle(const struct sluice_burst *burst, const void *buffer)
 {
 	u8 opcode = FIELD_PREP(OPCODE_SERVICE, burst->service) | codes[burst->op][MIDDLE];
 
-	return get_unaligned_be32(buffer) == ((u32)opcode << 24 | burst->pkey) &&
+	return !has_xrceth(format_of(opcode), burst->service) &&
+	       get_unaligned_be32(buffer) == ((u32)opcode << 24 | burst->pkey) &&
 	       get_unaligned_be32(buffer + 4) == burst->qpn &&
 	       get_unaligned_be32(buffer + 8) == ((burst->psn + burst->packets) & SLUICE_PSN_MASK);
 }
@@ -335,10 +357,11 @@ bool sluice_packet_is_unfinished(const u8 *bth)
 	return format->op != SLUICE_OP_NONE && !(format->flags & LAST);
 }
 
-/* Its sender may not know yet what request comes next. RC then asks for an acknowledgment. */
+/* Its sender may not know yet what request comes next. A reliable one then asks for an ACK. */
 bool sluice_packet_ends_requests(const u8 *bth)
 {
 	if (sluice_packet_is_unfinished(bth))
 		return false;
-	return FIELD_GET(OPCODE_SERVICE, bth[0]) != SLUICE_RC || (bth[8] & BTH_ACK_REQ);
+	return !sluice_service_has(FIELD_GET(OPCODE_SERVICE, bth[0]), SLUICE_RELIABLE) ||
+	       (bth[8] & BTH_ACK_REQ);
 }

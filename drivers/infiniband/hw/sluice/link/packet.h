@@ -11,8 +11,8 @@ enum {
 	SLUICE_LRH_SIZE = 8,
 	/* The most that any port puts before the BTH, within a datagram. */
 	SLUICE_LONGEST_PREFIX = 52,
-	/* The most that headers and ICRC add to a full payload: BTH, RETH and immediate. */
-	SLUICE_PACKET_OVERHEAD = SLUICE_BTH_SIZE + 16 + 4 + SLUICE_ICRC_SIZE,
+	/* The most that headers and ICRC add to a full payload: BTH, XRCETH, RETH and immediate. */
+	SLUICE_PACKET_OVERHEAD = SLUICE_BTH_SIZE + 4 + 16 + 4 + SLUICE_ICRC_SIZE,
 };
 
 struct sluice_bth {

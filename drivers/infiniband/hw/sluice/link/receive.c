@@ -90,6 +90,7 @@ static bool continues(const struct sluice_burst *next, const struct sluice_burst
 {
 	return next->qpn == burst->qpn && next->service == burst->service &&
 	       next->op == burst->op && next->pkey == burst->pkey &&
+	       next->srq_number == burst->srq_number &&
 	       next->psn == ((burst->psn + burst->packets) & SLUICE_PSN_MASK) &&
 	       !(next->flags & (SLUICE_BURST_FIRST | SLUICE_BURST_IMM | SLUICE_BURST_INV)) &&
 	       next->length && next->length <= burst->mtu &&

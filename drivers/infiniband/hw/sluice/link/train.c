@@ -36,9 +36,10 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 	struct sluice_path path = *carrier->path;
 	union rdma_network_hdr header;
 
-	/* Only RC slows down when it is told of congestion. */
+	/* Only a reliable service slows down when it is told of congestion. */
+	aggregate->reliable = sluice_service_has(burst->service, SLUICE_RELIABLE);
 	path.traffic_class &= ~INET_ECN_MASK;
-	if (burst->service == SLUICE_RC)
+	if (aggregate->reliable)
 		path.traffic_class |= INET_ECN_ECT_0;
 
 	sluice_path_ip_header(&path, &header, 0);
@@ -51,7 +52,6 @@ static void set_headers(struct sluice_train *train, const struct sluice_carrier 
 	aggregate->udp = (struct udphdr){ .source = carrier->source_port, .dest = carrier->port };
 	aggregate->icrc.covers_id = false;
 	aggregate->divisible = carrier->divisible;
-	aggregate->service = burst->service;
 	aggregate->op = burst->op;
 	aggregate->multicast = rdma_is_multicast_addr(&path.dgid);
 }
@@ -67,7 +67,7 @@ static bool may_send(const struct sluice_flow *flow, const struct sluice_burst *
 		       sluice_order_waiting(backlog) < LONGEST_BACKLOG;
 
 	/* RC's packets without data are small and few, and the peer's own data waits for them. */
-	return !full || (!burst->length && burst->service == SLUICE_RC);
+	return !full || (!burst->length && sluice_service_has(burst->service, SLUICE_RELIABLE));
 }
 
 /*
@@ -176,7 +176,7 @@ static void charge_to_flow(struct sk_buff *skb, struct sluice_flow *flow,
 	skb_set_owner_w(skb, flow->socket->sk);
 	if (sluice_op_is_reply(aggregate->op)) {
 		WRITE_ONCE(flow->replied, min_t(u32, flow->replied + skb->truesize, SZ_1G));
-	} else if (aggregate->service == SLUICE_RC) {
+	} else if (aggregate->reliable) {
 		WRITE_ONCE(flow->replied, 0);
 		WRITE_ONCE(flow->unresolved, is_unresolved(skb));
 	}
@@ -269,8 +269,7 @@ void __sluice_train_flush(struct sluice_train *train)
 		WRITE_ONCE(flow->refused_at, 0);
 		if (limit < SLUICE_QUEUE_LIMIT)
 			WRITE_ONCE(flow->queue_limit, limit + aggregate->bytes / 64 + 1);
-	} else if (!queued && packets == 1 &&
-		   is_shut_out(flow, ndev, aggregate->service == SLUICE_RC)) {
+	} else if (!queued && packets == 1 && is_shut_out(flow, ndev, aggregate->reliable)) {
 		sluice_count(flow->dev, SLUICE_TX_DROPS);
 	} else {
 		/* Now the queue's size is known: stay below it. */

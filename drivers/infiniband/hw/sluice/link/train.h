@@ -32,7 +32,7 @@ struct sluice_flow;
  * @bytes: the size of all
  * @room: the most that @bytes may become
  * @divisible: IP may fragment them
- * @service: an enum sluice_service
+ * @reliable: its service is
  * @op: the first one's enum sluice_op
  * @multicast: they are for an IP group
  * @ip: the first one's IP header, without its length
@@ -48,7 +48,7 @@ struct sluice_aggregate {
 	u32 bytes;
 	u32 room;
 	bool divisible;
-	u8 service;
+	bool reliable;
 	u8 op;
 	bool multicast;
 	union {

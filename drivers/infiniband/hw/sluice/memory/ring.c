@@ -25,7 +25,7 @@ int sluice_ring_create(struct sluice_ring *ring, u32 entries, u32 stride,
 			return PTR_ERR(mapping);
 		memory = mapping->memory;
 	} else {
-		memory = kvzalloc(bytes, GFP_KERNEL);
+		memory = kvzalloc(bytes, GFP_KERNEL_ACCOUNT);
 		if (!memory)
 			return -ENOMEM;
 	}

@@ -90,7 +90,7 @@ u32 sluice_allowance(const struct sluice_qp *qp)
 	bool is_query = sluice_op_wants_data(sluice_wqe_kind(sluice_sq_wqe(sq, sq->next))->op);
 	u32 psns = send->psn + send->psns - sq->next_psn;
 
-	if (qp->service != SLUICE_RC)
+	if (!sluice_qp_is(qp, SLUICE_RELIABLE))
 		return min_t(u32, psns, SLUICE_BURST_BYTES >> __ffs(qp->attr.mtu));
 
 	psns = is_query ? next_part(qp, psns) : min(psns, share_of_window(qp, SLUICE_BURST_BYTES));

@@ -39,7 +39,7 @@ static DEFINE_PER_CPU(struct task_struct *, threads);
 
 static bool should_try(struct sluice_qp *qp)
 {
-	return sluice_thrift_tries(&qp->sq.batch.thrift) && qp->service == SLUICE_RC &&
+	return sluice_thrift_tries(&qp->sq.batch.thrift) && sluice_qp_is(qp, SLUICE_RELIABLE) &&
 	       sluice_qp_may(qp, SLUICE_FETCH) && READ_ONCE(qp->dev->settings.batch);
 }
 

@@ -120,7 +120,7 @@ static void advance(struct sluice_qp *qp, u32 psn)
 /* A link has returned. On an unreliable service, what it took is thereby complete. */
 void sluice_completer_sent(struct sluice_qp *qp)
 {
-	if (qp->service != SLUICE_RC)
+	if (!sluice_qp_is(qp, SLUICE_RELIABLE))
 		qp->sq.acked_psn = qp->sq.next_psn;
 	sluice_completer_settle(qp);
 }

@@ -208,6 +208,12 @@ void sluice_cq_wake(struct sluice_cq *cq)
 	}
 }
 
+void sluice_cq_stop_waiting(struct sluice_cq *cq, struct sluice_cq_source *source)
+{
+	guard(spinlock_irqsave)(&cq->lock);
+	list_del_init(&source->node);
+}
+
 /*
  * A QP that produces no more leaves the CQ. Its entries go from a kernel CQ, and
  * the others keep their order; in a program's CQ the provider does the same.

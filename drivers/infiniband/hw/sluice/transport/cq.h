@@ -97,6 +97,7 @@ int sluice_cq_push(struct sluice_cq *cq, const struct sluice_cqe *cqe, bool soli
 void sluice_cq_overrun(struct sluice_cq *cq);
 void sluice_cq_announce(struct sluice_cq *cq, bool solicited);
 void sluice_cq_wake(struct sluice_cq *cq);
+void sluice_cq_stop_waiting(struct sluice_cq *cq, struct sluice_cq_source *source);
 void sluice_cq_forget(struct sluice_cq *cq, u32 qpn, struct sluice_cq_source *source);
 
 #endif

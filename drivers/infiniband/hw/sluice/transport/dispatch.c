@@ -128,7 +128,11 @@ static bool is_partner(const struct sluice_qp *qp, struct sluice_burst *burst)
 /* Under the lock of the side that takes @burst, which keeps the QP's path still. */
 static bool accepts(struct sluice_qp *qp, struct sluice_burst *burst, enum sluice_permit permit)
 {
-	if (!sluice_qp_may(qp, permit) || burst->service != qp->service) {
+	/* A CNP's opcode names no service. */
+	bool fits = burst->service == qp->service ||
+		    (burst->op == SLUICE_OP_CNP && sluice_qp_is(qp, SLUICE_RELIABLE));
+
+	if (!sluice_qp_may(qp, permit) || !fits) {
 		sluice_count(qp->dev, SLUICE_NO_QP_DROPS);
 		return false;
 	}
@@ -136,7 +140,8 @@ static bool accepts(struct sluice_qp *qp, struct sluice_burst *burst, enum sluic
 		sluice_count(qp->dev, SLUICE_PKEY_ERRORS);
 		return false;
 	}
-	if (qp->service != SLUICE_UD && !sluice_path_reverses(&qp->attr.path, burst->path)) {
+	if (sluice_qp_is(qp, SLUICE_CONNECTED) &&
+	    !sluice_path_reverses(&qp->attr.path, burst->path)) {
 		sluice_count(qp->dev, SLUICE_ADDRESS_ERRORS);
 		return false;
 	}

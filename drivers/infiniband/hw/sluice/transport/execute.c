@@ -4,6 +4,7 @@
 #include "transport/psn.h"
 #include "transport/receive.h"
 #include "transport/reply.h"
+#include "transport/xrc.h"
 
 /* What a request needs of the QP, and of its key. */
 static const u8 rights[SLUICE_OP_ACK] = {
@@ -195,7 +196,9 @@ static enum sluice_verdict execute_flush(struct sluice_qp *qp, struct sluice_bur
 static enum sluice_verdict execute_query(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	struct sluice_responder *responder = &qp->responder;
-	struct sluice_reply reply = { .op = burst->op, .psn = responder->psn };
+	struct sluice_reply reply = {
+		.op = burst->op, .psn = responder->psn, .srq_number = responder->srq_number,
+	};
 	enum sluice_verdict verdict;
 
 	if (burst->length != (burst->op == SLUICE_OP_ATOMIC_WRITE ? sizeof(u64) : 0) ||
@@ -229,6 +232,8 @@ enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *bu
 	if (burst->op == SLUICE_OP_NONE || qp->responder.op != unfinished ||
 	    (rights[burst->op] & ~qp->attr.access))
 		return SLUICE_BAD_OPCODE;
+	if (sluice_qp_is(qp, SLUICE_NAMES_SRQ) && !sluice_xrc_select(qp, burst->srq_number))
+		return SLUICE_BAD_SRQ;
 
 	return sluice_op_wants_data(burst->op) ? execute_query(qp, burst) :
 						 execute_transfer(qp, burst);

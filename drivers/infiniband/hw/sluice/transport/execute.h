@@ -15,6 +15,8 @@ enum sluice_verdict {
 	SLUICE_NOT_READY,
 	/* The requester's faults. An opcode that is unknown, not enabled or out of sequence. */
 	SLUICE_BAD_OPCODE,
+	/* An SRQ that the domain lacks, or not the one that the message began with. */
+	SLUICE_BAD_SRQ,
 	/* A wrong length or alignment, or one READ or atomic too many. */
 	SLUICE_INVALID,
 	/* A remote key refuses. */

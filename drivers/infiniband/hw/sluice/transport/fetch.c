@@ -110,7 +110,8 @@ static enum ib_wc_status check_request(struct sluice_qp *qp, const struct sluice
 
 	if (sluice_op_wants_data(kind->op) && !qp->attr.max_rd_atomic)
 		return IB_WC_LOC_QP_OP_ERR;
-	if (qp->service == SLUICE_UD && length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))
+	if (sluice_qp_is(qp, SLUICE_DATAGRAM) &&
+	    length > ib_mtu_enum_to_int(READ_ONCE(qp->dev->mtu)))
 		return IB_WC_LOC_LEN_ERR;
 	if (kind->fills_sges || (wqe->flags & SLUICE_WQE_INLINE))
 		return IB_WC_SUCCESS;

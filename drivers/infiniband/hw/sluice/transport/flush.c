@@ -19,7 +19,7 @@ static bool next_receive(struct sluice_qp *qp)
 {
 	struct sluice_responder *responder = &qp->responder;
 
-	if (responder->srq)
+	if (responder->srq || responder->xrcd || (qp->lacks & SLUICE_RECEIVE_SIDE))
 		return responder->has_receive;
 	if (!sluice_receive_take(qp))
 		return true;
@@ -38,7 +38,7 @@ static int flush_receive(struct sluice_qp *qp)
 		return sluice_receive_deliver(qp) ? 1 : -EAGAIN;
 	}
 
-	if (responder->srq && !responder->last_wqe_raised) {
+	if ((responder->srq || responder->xrcd) && !responder->last_wqe_raised) {
 		responder->last_wqe_raised = true;
 		sluice_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 	}

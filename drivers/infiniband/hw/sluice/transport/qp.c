@@ -6,6 +6,7 @@
 #include "transport/responder.h"
 #include "transport/retry.h"
 #include "transport/trace.h"
+#include "transport/xrc.h"
 
 enum {
 	SHORTEST_PAUSE_US = 50,
@@ -66,7 +67,7 @@ void sluice_qp_fail(struct sluice_qp *qp, int event, const char *cause)
 /* A send has failed. An unreliable QP goes on receiving. */
 void sluice_qp_fail_sends(struct sluice_qp *qp, enum ib_wc_status status)
 {
-	if (qp->service == SLUICE_RC) {
+	if (sluice_qp_is(qp, SLUICE_RELIABLE)) {
 		sluice_qp_fail(qp, SLUICE_NO_EVENT, ib_wc_status_msg(status));
 		return;
 	}
@@ -123,12 +124,15 @@ void sluice_qp_kick(struct sluice_qp *qp, enum sluice_runner runner)
 static void raise_events(struct sluice_qp *qp)
 {
 	struct ib_qp *ibqp = qp->ibqp;
-	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp };
 	unsigned long events = xchg(&qp->events, 0);
 	unsigned int type;
 
 	for_each_set_bit(type, &events, BITS_PER_LONG) {
-		event.event = type;
+		/* The core's handler for a shared QP overwrites the element. */
+		struct ib_event event = {
+			.device = ibqp->device, .element.qp = ibqp, .event = type,
+		};
+
 		if (ibqp->event_handler)
 			ibqp->event_handler(&event, ibqp->qp_context);
 	}
@@ -188,6 +192,8 @@ void sluice_qp_reset(struct sluice_qp *qp)
 	struct sluice_responder *responder = &qp->responder;
 
 	sluice_qp_lock(qp);
+	if (responder->xrcd)
+		sluice_xrc_leave(qp);
 	sluice_qp_set_state(qp, IB_QPS_RESET);
 	memset(&qp->attr, 0, sizeof(qp->attr));
 	sluice_flow_reroute(&qp->flow);
@@ -199,8 +205,10 @@ void sluice_qp_reset(struct sluice_qp *qp)
 	sluice_retry_stop(qp);
 	sluice_batch_reset(qp);
 	hrtimer_cancel(&qp->pause_timer);
-	sluice_cq_forget(qp->sq.cq, qp->qpn, &qp->sq.source);
-	sluice_cq_forget(responder->cq, qp->qpn, &responder->source);
+	if (qp->sq.cq)
+		sluice_cq_forget(qp->sq.cq, qp->qpn, &qp->sq.source);
+	if (responder->cq)
+		sluice_cq_forget(responder->cq, qp->qpn, &responder->source);
 	sluice_work_cancel(&qp->work);
 	qp->events = 0;
 }
@@ -216,7 +224,7 @@ static void wake_for_page(void *work)
 	sluice_defer(work);
 }
 
-/* The rings exist already. A program's QP comes with the @backlog of its context. */
+/* The rings exist already. A program's QP comes with the @backlog of its context or domain. */
 void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog)
 {
 	struct sluice_waiter waiter = { .wake = wake_for_page, .context = &qp->work };
@@ -228,8 +236,8 @@ void sluice_qp_init(struct sluice_qp *qp, struct sluice_backlog *backlog)
 	spin_lock_init(&qp->responder.lock);
 	sluice_work_init(&qp->work, run_deferred);
 	qp->work.backlog = backlog;
-	qp->work.bells[0] = &qp->sq.cq->bell;
-	qp->work.bells[1] = &qp->responder.cq->bell;
+	qp->work.bells[0] = qp->sq.cq ? &qp->sq.cq->bell : NULL;
+	qp->work.bells[1] = qp->responder.cq ? &qp->responder.cq->bell : NULL;
 	hrtimer_setup(&qp->pause_timer, pause_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	init_source(qp, &qp->sq.source);
 	init_source(qp, &qp->responder.source);

@@ -4,7 +4,7 @@
  *
  * Lock order, the same for any mix of QPs since the direct link joins them:
  *
- *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock
+ *	responder.lock -> sq.lock -> an SRQ's lock, a region's lock, the table of XRC SRQs
  *		       -> state_lock, a CQ's lock, a waiting room's lock
  *
  * A page fault takes one more lock after any of them, and deferring work one after that.
@@ -207,6 +207,7 @@ struct sluice_sq {
  * @start: index of the packet that the latest request asked for
  * @next: index of the next packet to send; @psns once all are sent
  * @msn: for the AETH
+ * @srq_number: that the request named, on XRC
  * @op: the request
  * @repeated: it was sent in full before a duplicate asked for it again
  * @seam: of a READ's data
@@ -222,6 +223,7 @@ struct sluice_reply {
 	u32 start;
 	u32 next;
 	u32 msn;
+	u32 srq_number;
 	u8 op;
 	bool repeated;
 	struct sluice_seam seam;
@@ -237,7 +239,10 @@ struct sluice_reply {
  * @seam: the last of those, if they wait for the next burst
  * @target: the whole range of a WRITE
  * @rq: the QP's own receive queue, unless it has @srq
- * @srq: the shared one
+ * @srq: the shared one. An XRC target changes it, and with it @cq and the PD of both domains.
+ * @srq_number: its number, if it is an XRC SRQ, or else 0
+ * @xrcd: set in an XRC target
+ * @at_srq: among the targets of @srq
  * @domain: on whose behalf the keys of a receive WQE are used
  * @receive: the WQE in hand, if @has_receive
  * @has_receive: see @receive
@@ -268,6 +273,9 @@ struct sluice_responder {
 	spinlock_t lock; /* see above */
 	struct sluice_rq rq;
 	struct sluice_srq *srq;
+	u32 srq_number;
+	const struct ib_xrcd *xrcd;
+	struct list_head at_srq;
 	struct sluice_domain domain;
 	struct sluice_receive *receive;
 	struct sluice_cq *cq;
@@ -321,6 +329,8 @@ struct sluice_qp_attr {
  * @ibqp: the core's QP
  * @qpn: unique among all sluice devices, except for QP0 and QP1
  * @service: an enum sluice_service
+ * @lacks: SLUICE_SEND_SIDE, SLUICE_RECEIVE_SIDE or 0. Such a side has no CQ, and a private
+ *         ring that stays empty.
  * @blocks_own_multicast: IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK
  * @state: changes under @state_lock and at least one side's lock
  * @state_lock: decides between two sides that fail at once
@@ -340,6 +350,7 @@ struct sluice_qp {
 	struct ib_qp *ibqp;
 	u32 qpn;
 	u8 service;
+	u8 lacks;
 	bool blocks_own_multicast;
 	enum ib_qp_state state;
 	spinlock_t state_lock; /* see above */
@@ -371,7 +382,12 @@ enum sluice_runner {
 
 static inline bool sluice_qp_may(const struct sluice_qp *qp, enum sluice_permit any)
 {
-	return sluice_state_permits(READ_ONCE(qp->state), any);
+	return sluice_state_permits(READ_ONCE(qp->state), any & ~qp->lacks);
+}
+
+static inline bool sluice_qp_is(const struct sluice_qp *qp, enum sluice_trait trait)
+{
+	return sluice_service_has(qp->service, trait);
 }
 
 /* A subnet manager may change the table at any time. */

@@ -81,6 +81,7 @@ struct sluice_cqe *sluice_receive_describe(struct sluice_qp *qp, const struct sl
 		.slid = burst->path->slid,
 		.dlid_path_bits = burst->path->path_bits,
 		.pkey_index = burst->pkey_index,
+		.srq_number = responder->srq_number,
 	};
 	if (burst->flags & (SLUICE_BURST_IMM | SLUICE_BURST_INV)) {
 		cqe->wc_flags = burst->flags & SLUICE_BURST_IMM ? SLUICE_CQE_IMM : SLUICE_CQE_INV;
@@ -122,6 +123,7 @@ void sluice_receive_fail(struct sluice_qp *qp, enum ib_wc_status status)
 
 	responder->cqe = (struct sluice_cqe){
 		.wr_id = responder->receive->wr_id, .status = status, .opcode = IB_WC_RECV,
+		.srq_number = responder->srq_number,
 	};
 	responder->has_receive = false;
 	responder->cqe_waits = true;

@@ -8,6 +8,7 @@
 #include "transport/receive.h"
 #include "transport/reply.h"
 #include "transport/trace.h"
+#include "transport/xrc.h"
 
 enum {
 	/* The interval that RoCEv2 adapters keep between CNPs by default. */
@@ -133,7 +134,7 @@ static struct sluice_burst reply_burst(struct sluice_qp *qp, enum sluice_op op, 
 	return (struct sluice_burst){
 		.path = &qp->attr.path,
 		.payload = payload,
-		.service = SLUICE_RC,
+		.service = qp->service,
 		.op = op,
 		.flags = SLUICE_BURST_ONLY,
 		.syndrome = SLUICE_AETH_ACK,
@@ -231,6 +232,16 @@ static void abandon(struct sluice_qp *qp, struct sluice_reply *reply)
 	sluice_reply_fail(qp, SLUICE_AETH_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR);
 }
 
+/* Later requests may have named other SRQs. */
+static struct sluice_domain domain_of(struct sluice_qp *qp, const struct sluice_reply *reply)
+{
+	struct sluice_domain domain = qp->domain;
+
+	if (reply->srq_number)
+		domain.pd = sluice_xrc_pd(qp, reply->srq_number);
+	return domain;
+}
+
 static bool is_flushing(const struct sluice_reply *reply)
 {
 	return reply->op == SLUICE_OP_FLUSH && reply->unflushed;
@@ -240,7 +251,8 @@ static bool is_flushing(const struct sluice_reply *reply)
 static int write_back(struct sluice_qp *qp, struct sluice_reply *reply)
 {
 	struct sluice_sge range = reply->source;
-	struct sluice_cursor cursor = sluice_cursor_keyed(&qp->domain, &range,
+	struct sluice_domain domain = domain_of(qp, reply);
+	struct sluice_cursor cursor = sluice_cursor_keyed(&domain, &range,
 							  IB_ACCESS_FLUSH_PERSISTENT,
 							  &qp->responder.waiters[SLUICE_OUTGOING]);
 
@@ -265,7 +277,8 @@ static int write_back(struct sluice_qp *qp, struct sluice_reply *reply)
 static int send_answer(struct sluice_qp *qp, struct sluice_reply *reply)
 {
 	bool is_atomic = reply->op == SLUICE_OP_CMP_SWAP || reply->op == SLUICE_OP_FETCH_ADD;
-	struct sluice_cursor payload = sluice_cursor_keyed(&qp->domain, &reply->source,
+	struct sluice_domain domain = domain_of(qp, reply);
+	struct sluice_cursor payload = sluice_cursor_keyed(&domain, &reply->source,
 							   IB_ACCESS_REMOTE_READ,
 							   &qp->responder.waiters[SLUICE_OUTGOING]);
 	struct sluice_burst burst = reply_burst(qp, is_atomic ? SLUICE_OP_ATOMIC_ACK :

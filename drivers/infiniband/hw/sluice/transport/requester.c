@@ -163,6 +163,8 @@ static void describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
 	u32 length = min(send->length - offset, psns * burst->mtu);
 
 	burst->op = kind->op;
+	if (sluice_qp_is(qp, SLUICE_NAMES_SRQ))
+		burst->srq_number = wqe->xrc.srq_number;
 	burst->rkey = wqe->rkey;
 	burst->remote_addr = wqe->remote_addr + offset;
 	burst->remote_length = kind->fills_sges ? length : send->length - offset;
@@ -282,7 +284,7 @@ static void account(struct sluice_qp *qp, const struct sluice_train *train, u32 
 	}
 
 	sluice_completer_sent(qp);
-	if (qp->service == SLUICE_RC && (sq->acked_psn != sq->sent_psn || train->full))
+	if (sluice_qp_is(qp, SLUICE_RELIABLE) && (sq->acked_psn != sq->sent_psn || train->full))
 		sluice_retry_sent(qp);
 }
 
@@ -315,14 +317,14 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 		sluice_completer_settle(qp);
 		return BURST_COST;
 	}
-	if (qp->service == SLUICE_UD && address_datagram(qp, wqe, &burst, &path)) {
+	if (sluice_qp_is(qp, SLUICE_DATAGRAM) && address_datagram(qp, wqe, &burst, &path)) {
 		send->status = IB_WC_LOC_QP_OP_ERR;
 		return BURST_COST;
 	}
 	describe(qp, wqe, send, psns, &burst);
 	packets = burst.packets;
 	cost = BURST_COST + min(send->length, psns * qp->attr.mtu);
-	if (qp->service == SLUICE_RC && wants_ack(qp, &burst)) {
+	if (sluice_qp_is(qp, SLUICE_RELIABLE) && wants_ack(qp, &burst)) {
 		burst.flags |= SLUICE_BURST_ACK_REQ;
 		sq->asked_psn = psn + psns;
 	}
@@ -330,7 +332,7 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 	/* The answer may come before the link returns, so all must be in place for it. */
 	if (sluice_op_wants_data(burst.op))
 		sluice_query_begin(sq, psn + psns);
-	if (qp->service == SLUICE_RC && psn == sent)
+	if (sluice_qp_is(qp, SLUICE_RELIABLE) && psn == sent)
 		sluice_retry_sending(qp);
 	sq->sending_wqe = sq->next;
 	sq->next_psn += psns;
@@ -341,7 +343,7 @@ static u32 transmit(struct sluice_qp *qp, struct sluice_train *train, u32 psns)
 
 	train->looped = send->looped;
 	/* Packets may wait for company only if they can be taken back: RC's, when new. */
-	call_link(sq, train, &burst, qp->service != SLUICE_RC || psn != sent ||
+	call_link(sq, train, &burst, !sluice_qp_is(qp, SLUICE_RELIABLE) || psn != sent ||
 		  sq->fetched == READ_ONCE(sq->ring.record->producer));
 
 	WRITE_ONCE(sq->wired, train->wired);

@@ -22,6 +22,7 @@ static const struct {
 } failures[] = {
 	[SLUICE_BAD_OPCODE] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR,
 				IB_EVENT_QP_REQ_ERR },
+	[SLUICE_BAD_SRQ] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR, IB_EVENT_QP_REQ_ERR },
 	[SLUICE_INVALID] = { SLUICE_AETH_NAK_INVALID, IB_WC_REM_INV_REQ_ERR,
 			     IB_EVENT_QP_ACCESS_ERR },
 	[SLUICE_DENIED] = { SLUICE_AETH_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, IB_EVENT_QP_ACCESS_ERR },
@@ -182,10 +183,10 @@ static bool receive_request(struct sluice_qp *qp, struct sluice_burst *burst)
 		return true;
 	}
 
-	if (qp->service == SLUICE_RC)
+	if (sluice_qp_is(qp, SLUICE_RELIABLE))
 		return receive_reliable(qp, burst);
-	return qp->service == SLUICE_UC ? receive_unreliable(qp, burst) :
-					  sluice_datagram_receive(qp, burst);
+	return sluice_qp_is(qp, SLUICE_CONNECTED) ? receive_unreliable(qp, burst) :
+						    sluice_datagram_receive(qp, burst);
 }
 
 static void park(struct sluice_qp *qp, struct sluice_burst *burst)
@@ -193,7 +194,7 @@ static void park(struct sluice_qp *qp, struct sluice_burst *burst)
 	struct sluice_parking *parking = &qp->responder.parking;
 	bool repeat;
 
-	if (qp->service != SLUICE_RC) {
+	if (!sluice_qp_is(qp, SLUICE_RELIABLE)) {
 		if (sluice_park(parking, burst) == -ENOBUFS)
 			sluice_count_add(qp->dev, SLUICE_UNRELIABLE_DROPS, burst->packets);
 		return;
@@ -234,7 +235,7 @@ static noinline_for_stack void unpark(struct sluice_qp *qp)
 			sluice_parking_clear(parking);
 	}
 
-	if (parking->overflowed && qp->service == SLUICE_RC && !responder->nak_sent &&
+	if (parking->overflowed && sluice_qp_is(qp, SLUICE_RELIABLE) && !responder->nak_sent &&
 	    !responder->failing) {
 		sluice_count(qp->dev, SLUICE_SEQ_NAKS_SENT);
 		sluice_reply_nak(qp, SLUICE_AETH_NAK_SEQUENCE);
@@ -253,7 +254,7 @@ static bool holds_back(struct sluice_qp *qp, struct sluice_burst *burst)
 	if (!sluice_qp_may(qp, SLUICE_RESPOND))
 		return true;
 	if (!sluice_parking_in_use(&responder->parking) ||
-	    (qp->service == SLUICE_RC && !sluice_psn_before(responder->psn, end)))
+	    (sluice_qp_is(qp, SLUICE_RELIABLE) && !sluice_psn_before(responder->psn, end)))
 		return false;
 
 	park(qp, burst);

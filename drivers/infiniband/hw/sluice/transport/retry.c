@@ -263,7 +263,7 @@ static void break_silence(struct sluice_qp *qp)
 	retry->tentative = true;
 	/* Nothing else tells whether the peer is rxe, which drops a FLUSH with the right ICRC. */
 	if (sluice_wqe_kind(sluice_sq_wqe(&qp->sq, qp->sq.acked))->op == SLUICE_OP_FLUSH &&
-	    rdma_protocol_roce(&qp->dev->ibdev, 1))
+	    qp->service == SLUICE_RC && rdma_protocol_roce(&qp->dev->ibdev, 1))
 		retry->sums_twice = !retry->sums_twice;
 	retransmit(qp);
 }

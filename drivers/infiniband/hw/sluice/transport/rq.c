@@ -67,6 +67,7 @@ static void queue_event(struct sluice_srq *srq, enum ib_event_type type)
 void sluice_srq_init(struct sluice_srq *srq)
 {
 	spin_lock_init(&srq->lock);
+	INIT_LIST_HEAD(&srq->targets);
 	sluice_work_init(&srq->work, raise_srq_events);
 	sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_OPEN);
 }

@@ -44,6 +44,7 @@ struct sluice_receive {
  * @failed: the doorbell record was found corrupt
  * @events: bit N is set while event N is due
  * @work: raises the events
+ * @targets: the XRC targets that have it as their SRQ now
  */
 struct sluice_srq {
 	struct ib_srq ibsrq;
@@ -53,6 +54,7 @@ struct sluice_srq {
 	bool failed;
 	unsigned long events;
 	struct sluice_work work;
+	struct list_head targets;
 };
 
 static inline struct sluice_srq *to_sluice_srq(struct ib_srq *ibsrq)

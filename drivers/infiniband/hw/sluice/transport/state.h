@@ -15,6 +15,10 @@ enum sluice_permit {
 	SLUICE_FETCH = BIT(4),
 	SLUICE_FLUSH_SENDS = BIT(5),
 	SLUICE_FLUSH_RECVS = BIT(6),
+
+	/* What a QP may never do if it lacks that side. */
+	SLUICE_SEND_SIDE = SLUICE_POST_SEND | SLUICE_TRANSMIT | SLUICE_FETCH,
+	SLUICE_RECEIVE_SIDE = SLUICE_POST_RECV | SLUICE_RESPOND,
 };
 
 static inline bool sluice_state_permits(enum ib_qp_state state, enum sluice_permit any)

@@ -89,14 +89,16 @@ static void call_for_cpu(const struct sluice_backlog *backlog)
 static void enqueue_work(struct sluice_work *work)
 {
 	struct sluice_ration *ration = this_cpu_ptr(&rations);
+	int i;
 
 	lockdep_assert_held(&backlogs_lock);
 	if (list_empty(&work->backlog->works))
 		line_up(work->backlog);
 	list_add_tail(&work->node, &work->backlog->works);
 
-	WRITE_ONCE(*work->bells[0]->word, 1);
-	WRITE_ONCE(*work->bells[1]->word, 1);
+	for (i = 0; i < ARRAY_SIZE(work->bells); i++)
+		if (work->bells[i])
+			WRITE_ONCE(*work->bells[i]->word, 1);
 	if (!ration->armed) {
 		ration->armed = true;
 		ration->ticket = tickets;

@@ -6,7 +6,7 @@
 #include <linux/workqueue.h>
 
 /**
- * struct sluice_backlog - the queued work of one program's context
+ * struct sluice_backlog - the queued work of one program's context, or of an XRC domain
  * @works: oldest first
  * @node: among the backlogs that have work
  * @poller: the task that last helped, if it looks like one that never sleeps. Only a name.
@@ -28,7 +28,7 @@ struct sluice_bell {
  * struct sluice_work - something to be done soon, by one CPU at a time
  * @run: does it, or a bounded part of it. For a program it must not sleep.
  * @backlog: the program's, or NULL for work of the kernel
- * @bells: rung when a program's work is queued
+ * @bells: rung when a program's work is queued, if they are set
  * @node: in @backlog
  * @running: @run is running for a program
  * @again: it was deferred once more meanwhile

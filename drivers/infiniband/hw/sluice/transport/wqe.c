@@ -5,9 +5,9 @@
 #include "transport/wqe.h"
 
 enum {
-	RC = BIT(SLUICE_RC),
-	CONNECTED = RC | BIT(SLUICE_UC),
-	ALL = CONNECTED | BIT(SLUICE_UD),
+	RELIABLE = SLUICE_RELIABLE,
+	CONNECTED = SLUICE_CONNECTED,
+	ALL = SLUICE_ANY_SERVICE,
 	KNOWN_FLAGS = SLUICE_WQE_FENCE | SLUICE_WQE_SIGNALED | SLUICE_WQE_SOLICITED |
 		      SLUICE_WQE_INLINE,
 };
@@ -15,18 +15,18 @@ enum {
 const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1] = {
 	[SLUICE_WQE_SEND] = { SLUICE_OP_SEND, 0, ALL, IB_WC_SEND },
 	[SLUICE_WQE_SEND_IMM] = { SLUICE_OP_SEND, SLUICE_BURST_IMM, ALL, IB_WC_SEND },
-	[SLUICE_WQE_SEND_INV] = { SLUICE_OP_SEND, SLUICE_BURST_INV, RC, IB_WC_SEND },
+	[SLUICE_WQE_SEND_INV] = { SLUICE_OP_SEND, SLUICE_BURST_INV, RELIABLE, IB_WC_SEND },
 	[SLUICE_WQE_WRITE] = { SLUICE_OP_WRITE, 0, CONNECTED, IB_WC_RDMA_WRITE },
 	[SLUICE_WQE_WRITE_IMM] = { SLUICE_OP_WRITE, SLUICE_BURST_IMM, CONNECTED, IB_WC_RDMA_WRITE },
-	[SLUICE_WQE_READ] = { SLUICE_OP_READ, 0, RC, IB_WC_RDMA_READ, true },
-	[SLUICE_WQE_CMP_SWAP] = { SLUICE_OP_CMP_SWAP, 0, RC, IB_WC_COMP_SWAP, true },
-	[SLUICE_WQE_FETCH_ADD] = { SLUICE_OP_FETCH_ADD, 0, RC, IB_WC_FETCH_ADD, true },
-	[SLUICE_WQE_ATOMIC_WRITE] = { SLUICE_OP_ATOMIC_WRITE, 0, RC, IB_WC_ATOMIC_WRITE },
+	[SLUICE_WQE_READ] = { SLUICE_OP_READ, 0, RELIABLE, IB_WC_RDMA_READ, true },
+	[SLUICE_WQE_CMP_SWAP] = { SLUICE_OP_CMP_SWAP, 0, RELIABLE, IB_WC_COMP_SWAP, true },
+	[SLUICE_WQE_FETCH_ADD] = { SLUICE_OP_FETCH_ADD, 0, RELIABLE, IB_WC_FETCH_ADD, true },
+	[SLUICE_WQE_ATOMIC_WRITE] = { SLUICE_OP_ATOMIC_WRITE, 0, RELIABLE, IB_WC_ATOMIC_WRITE },
 	[SLUICE_WQE_LOCAL_INV] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_LOCAL_INV },
 	[SLUICE_WQE_BIND_MW1] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_BIND_MW },
 	[SLUICE_WQE_BIND_MW2] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_BIND_MW },
 	[SLUICE_WQE_REG_MR] = { SLUICE_OP_NONE, 0, CONNECTED, IB_WC_REG_MR },
-	[SLUICE_WQE_FLUSH] = { SLUICE_OP_FLUSH, 0, RC, IB_WC_FLUSH },
+	[SLUICE_WQE_FLUSH] = { SLUICE_OP_FLUSH, 0, RELIABLE, IB_WC_FLUSH },
 };
 
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits)
@@ -72,12 +72,15 @@ int sluice_wqe_check(const struct sluice_send_wqe *wqe, const struct sluice_wqe_
 	u64 length = 0;
 	u32 i;
 
-	if (!(kind->services & BIT(limits->service)) || (wqe->flags & ~KNOWN_FLAGS) ||
+	if (!sluice_service_has(limits->service, kind->services) || (wqe->flags & ~KNOWN_FLAGS) ||
 	    (wqe->opcode == SLUICE_WQE_REG_MR && !limits->kernel))
 		return -EINVAL;
 	if (kind->op == SLUICE_OP_NONE)
 		return 0;
 	if (tail_size(wqe, limits) < 0 || (is_inline && kind->fills_sges))
+		return -EINVAL;
+	if (sluice_service_has(limits->service, SLUICE_NAMES_SRQ) &&
+	    wqe->xrc.srq_number > SLUICE_SRQ_NUMBER_MASK)
 		return -EINVAL;
 
 	if (is_inline)

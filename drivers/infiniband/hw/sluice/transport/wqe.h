@@ -11,7 +11,7 @@
  * struct sluice_wqe_kind - the meaning of an opcode
  * @op: the request that it sends; SLUICE_OP_NONE if it acts locally
  * @flags: SLUICE_BURST_IMM or SLUICE_BURST_INV
- * @services: a bit for each enum sluice_service that has it
+ * @services: the enum sluice_trait of those that have it
  * @completion: its enum ib_wc_opcode
  * @fills_sges: its SGEs are written to, not read
  */

@@ -49,7 +49,13 @@ static void sluice_release_ucontext(struct ib_ucontext *context)
 
 static int UVERBS_HANDLER(SLUICE_METHOD_QP_KICK)(struct uverbs_attr_bundle *attrs)
 {
-	sluice_batch_kick(to_sluice_qp(uverbs_attr_get_obj(attrs, SLUICE_ATTR_KICK_HANDLE)));
+	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, SLUICE_ATTR_KICK_HANDLE);
+
+	/* The handle of a shared QP is a bare object of the core's. */
+	if (ibqp != ibqp->real_qp)
+		return sluice_refuse(ibqp->device, -EINVAL, "an XRC target has no rings");
+
+	sluice_batch_kick(to_sluice_qp(ibqp));
 	return 0;
 }
 

@@ -19,6 +19,10 @@ static void describe_paging(struct ib_device_attr *attr)
 	attr->odp_caps.per_transport_caps.rc_odp_caps =
 		datagrams | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC |
 		IB_ODP_SUPPORT_ATOMIC_WRITE | IB_ODP_SUPPORT_FLUSH;
+	/* All of XRC's receives come from SRQs. */
+	if (attr->max_srq)
+		attr->odp_caps.per_transport_caps.xrc_odp_caps =
+			attr->odp_caps.per_transport_caps.rc_odp_caps & ~IB_ODP_SUPPORT_RECV;
 }
 
 static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -38,8 +42,9 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
 				    IB_DEVICE_CURR_QP_STATE_MOD | IB_DEVICE_PORT_ACTIVE_EVENT |
 				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_RC_RNR_NAK_GEN |
-				    (max_srq ? IB_DEVICE_SRQ_RESIZE : 0) | IB_DEVICE_MEM_WINDOW |
-				    IB_DEVICE_MEM_WINDOW_TYPE_2B | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    (max_srq ? IB_DEVICE_SRQ_RESIZE | IB_DEVICE_XRC : 0) |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
+				    IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL |
 				    (SLUICE_HAS_PERSISTENCE ? IB_DEVICE_FLUSH_PERSISTENT : 0),
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY | IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG |

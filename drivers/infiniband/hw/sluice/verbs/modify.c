@@ -101,7 +101,7 @@ static void enter(struct sluice_qp *qp, enum ib_qp_state to, const struct ib_qp_
 {
 	enum ib_qp_state from = qp->state;
 
-	if (qp->service == SLUICE_UD)
+	if (sluice_qp_is(qp, SLUICE_DATAGRAM))
 		qp->attr.mtu = SLUICE_MAX_MTU;
 	if (mask & IB_QP_RQ_PSN)
 		qp->responder.psn = attr->rq_psn;

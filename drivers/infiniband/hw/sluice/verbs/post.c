@@ -49,7 +49,7 @@ static void write_operands(struct sluice_send_wqe *wqe, const struct ib_send_wr 
 {
 	enum sluice_op op = sluice_wqe_kind(wqe)->op;
 
-	if (service == SLUICE_UD) {
+	if (sluice_service_has(service, SLUICE_DATAGRAM)) {
 		wqe->ud.ah_number = to_sluice_ah(ud_wr(wr)->ah)->number;
 		wqe->ud.qpn = ud_wr(wr)->remote_qpn;
 		wqe->ud.qkey = ud_wr(wr)->remote_qkey;
@@ -123,7 +123,7 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 		return 0;
 
 	kind = sluice_wqe_kind(wqe);
-	if (!(kind->services & BIT(qp->service)))
+	if (!sluice_qp_is(qp, kind->services))
 		return -EINVAL;
 
 	if (opcode == SLUICE_WQE_REG_MR)

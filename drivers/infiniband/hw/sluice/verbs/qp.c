@@ -6,37 +6,67 @@
 #include "transport/dispatch.h"
 #include "transport/responder.h"
 #include "verbs/context.h"
+#include "verbs/pd.h"
 #include "verbs/qp.h"
 #include "verbs/verbs.h"
 
-static int service_of(const struct ib_qp_init_attr *init, bool kernel)
+enum {
+	FOR_KERNEL = BIT(0),
+	FOR_PROGRAMS = BIT(1),
+	FOR_ALL = FOR_KERNEL | FOR_PROGRAMS,
+};
+
+/* The kernel's work requests have no place for an SRQ number. */
+static const struct qp_kind {
+	u8 owners;
+	u8 service;
+	u8 lacks;
+} kinds[] = {
+	[IB_QPT_SMI] = { FOR_KERNEL, SLUICE_UD },
+	[IB_QPT_GSI] = { FOR_KERNEL, SLUICE_UD },
+	[IB_QPT_RC] = { FOR_ALL, SLUICE_RC },
+	[IB_QPT_UC] = { FOR_ALL, SLUICE_UC },
+	[IB_QPT_UD] = { FOR_ALL, SLUICE_UD },
+	[IB_QPT_XRC_INI] = { FOR_PROGRAMS, SLUICE_XRC, SLUICE_RECEIVE_SIDE },
+	[IB_QPT_XRC_TGT] = { FOR_PROGRAMS, SLUICE_XRC, SLUICE_SEND_SIDE },
+};
+
+/* A program's XRC target comes with no udata, and with no PD either. */
+static bool is_kernel_qp(const struct ib_qp *ibqp)
 {
-	switch (init->qp_type) {
-	case IB_QPT_RC:
-		return SLUICE_RC;
-	case IB_QPT_UC:
-		return SLUICE_UC;
-	case IB_QPT_UD:
-		return SLUICE_UD;
-	case IB_QPT_SMI:
-	case IB_QPT_GSI:
-		return kernel ? SLUICE_UD : -EOPNOTSUPP;
-	default:
-		return -EOPNOTSUPP;
-	}
+	return ibqp->pd && sluice_is_kernel_pd(ibqp->pd);
 }
 
-static int check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *init, int service)
+static u32 flags_of(const struct ib_device *ibdev, const struct qp_kind *kind)
 {
-	u32 flags = service == SLUICE_UD ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0;
-	const struct ib_qp_cap *cap = &init->cap;
+	if (sluice_service_has(kind->service, SLUICE_DATAGRAM))
+		return IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	return kind->service == SLUICE_RC && to_sluice(ibdev)->settings.pi ?
+	       IB_QP_CREATE_INTEGRITY_EN : 0;
+}
 
-	if (service == SLUICE_RC && to_sluice(ibdev)->settings.pi)
-		flags |= IB_QP_CREATE_INTEGRITY_EN;
-	if (service < 0 || (init->create_flags & ~flags) || init->rwq_ind_tbl)
+/* Also clears the sizes of the queues that such a QP has not. */
+static int check_init(struct ib_qp *ibqp, struct ib_qp_init_attr *init)
+{
+	struct ib_device *ibdev = ibqp->device;
+	struct ib_qp_cap *cap = &init->cap;
+	const struct qp_kind *kind;
+
+	kind = (u32)init->qp_type < ARRAY_SIZE(kinds) ? &kinds[init->qp_type] : NULL;
+	if (!kind || !(kind->owners & (is_kernel_qp(ibqp) ? FOR_KERNEL : FOR_PROGRAMS)) ||
+	    (init->create_flags & ~flags_of(ibdev, kind)) || init->rwq_ind_tbl)
 		return sluice_refuse(ibdev, -EOPNOTSUPP, "no such type of QP, or no such flag");
-	if (!init->send_cq || !init->recv_cq)
-		return sluice_refuse(ibdev, -EINVAL, "a QP needs both of its CQs");
+
+	if (kind->lacks & SLUICE_SEND_SIDE)
+		*cap = (struct ib_qp_cap){};
+	if (kind->lacks) {
+		cap->max_recv_wr = 0;
+		cap->max_recv_sge = 0;
+	}
+	if (!init->send_cq != (kind->lacks == SLUICE_SEND_SIDE) || !init->recv_cq != !!kind->lacks)
+		return sluice_refuse(ibdev, -EINVAL, "a QP needs a CQ for each of its queues");
+	if (init->srq && (kind->lacks || init->srq->srq_type != IB_SRQT_BASIC))
+		return sluice_refuse(ibdev, -EINVAL, "XRC requests name their SRQ themselves");
 	if (cap->max_send_wr > SLUICE_MAX_WR || cap->max_send_sge > SLUICE_MAX_SGE ||
 	    cap->max_inline_data > SLUICE_MAX_INLINE)
 		return sluice_refuse(ibdev, -EINVAL, "the send queue exceeds a limit");
@@ -60,13 +90,13 @@ static int sq_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
 	u32 stride;
 	int err;
 
-	sq->cq = to_sluice_cq(init->send_cq);
+	sq->cq = init->send_cq ? to_sluice_cq(init->send_cq) : NULL;
 	sq->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	sq->limits = (struct sluice_wqe_limits){
 		.max_sge = max(init->cap.max_send_sge, 1U),
 		.max_inline = init->cap.max_inline_data,
 		.service = qp->service,
-		.kernel = !owner,
+		.kernel = qp->domain.kernel,
 	};
 	stride = sluice_wqe_stride(&sq->limits);
 	sq->limits.max_inline = stride - sizeof(struct sluice_send_wqe);
@@ -97,25 +127,27 @@ static int responder_create(struct sluice_qp *qp, const struct ib_qp_init_attr *
 			    struct ib_ucontext *owner)
 {
 	struct sluice_responder *responder = &qp->responder;
-	const struct sluice_rq *rq = &responder->rq;
+	u32 max_sge;
 	int err;
 
-	responder->cq = to_sluice_cq(init->recv_cq);
+	responder->cq = init->recv_cq ? to_sluice_cq(init->recv_cq) : NULL;
+	responder->xrcd = init->qp_type == IB_QPT_XRC_TGT ? init->xrcd : NULL;
 	responder->domain = qp->domain;
 	if (init->srq) {
 		responder->srq = to_sluice_srq(init->srq);
 		responder->domain.pd = init->srq->pd;
-		rq = &responder->srq->rq;
+		max_sge = responder->srq->rq.max_sge;
 	} else {
 		err = sluice_rq_create(&responder->rq, init->cap.max_recv_wr,
-				       init->cap.max_recv_sge, owner);
+				       init->cap.max_recv_sge, qp->lacks ? NULL : owner);
 		if (err)
 			return err;
+		max_sge = responder->xrcd ? SLUICE_MAX_SGE : responder->rq.max_sge;
 	}
 
-	if (owner)
+	if (!qp->domain.kernel)
 		responder->parking.memcg = get_mem_cgroup_from_mm(current->mm);
-	responder->receive = kzalloc(struct_size(responder->receive, sge, rq->max_sge),
+	responder->receive = kzalloc(struct_size(responder->receive, sge, max_sge),
 				     GFP_KERNEL_ACCOUNT);
 	if (!responder->receive) {
 		responder_destroy(responder);
@@ -125,7 +157,7 @@ static int responder_create(struct sluice_qp *qp, const struct ib_qp_init_attr *
 }
 
 static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *init,
-				   u8 service, struct ib_ucontext *owner)
+				   struct ib_ucontext *owner)
 {
 	static atomic64_t last_id;
 	struct sluice_device *dev = to_sluice(ibqp->device);
@@ -138,13 +170,14 @@ static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_a
 
 	qp->dev = dev;
 	qp->ibqp = ibqp;
-	qp->service = service;
+	qp->service = kinds[init->qp_type].service;
+	qp->lacks = kinds[init->qp_type].lacks;
 	qp->blocks_own_multicast = init->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	qp->domain = (struct sluice_domain){
 		.keys = &dev->keys,
 		.pd = ibqp->pd,
 		.qp_id = atomic64_inc_return(&last_id),
-		.kernel = !owner,
+		.kernel = is_kernel_qp(ibqp),
 	};
 
 	err = sq_create(qp, init, owner);
@@ -157,7 +190,8 @@ static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_a
 	if (err)
 		goto destroy_responder;
 
-	sluice_qp_init(qp, sluice_backlog_of(owner));
+	sluice_qp_init(qp, qp->responder.xrcd ? &to_sluice_xrcd(init->xrcd)->backlog :
+						sluice_backlog_of(owner));
 	err = sluice_qp_publish(qp, init->qp_type);
 	if (err)
 		goto destroy_flow;
@@ -188,18 +222,21 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	sluice_flow_destroy(&qp->flow);
 	responder_destroy(&qp->responder);
 	sq_destroy(&qp->sq);
-	sluice_object_uncharge(qp->dev, SLUICE_OBJECT_QP, sluice_is_kernel_pd(ibqp->pd));
+	sluice_object_uncharge(qp->dev, SLUICE_OBJECT_QP, qp->domain.kernel);
 	kfree_rcu(qp, rcu);
 	return 0;
 }
 
 struct ib_qp_cap sluice_qp_cap(const struct sluice_qp *qp)
 {
+	if (qp->lacks & SLUICE_SEND_SIDE)
+		return (struct ib_qp_cap){};
+
 	return (struct ib_qp_cap){
 		.max_send_wr = qp->sq.ring.size,
-		.max_recv_wr = qp->responder.rq.ring.size,
+		.max_recv_wr = qp->lacks ? 0 : qp->responder.rq.ring.size,
 		.max_send_sge = qp->sq.limits.max_sge,
-		.max_recv_sge = qp->responder.rq.max_sge,
+		.max_recv_sge = qp->lacks ? 0 : qp->responder.rq.max_sge,
 		.max_inline_data = qp->sq.limits.max_inline,
 	};
 }
@@ -208,19 +245,18 @@ static int sluice_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 			    struct ib_udata *udata)
 {
 	struct sluice_qp_handle *handle = to_sluice_handle(ibqp);
-	bool kernel = sluice_is_kernel_pd(ibqp->pd);
 	u32 rdma_contexts = init->cap.max_rdma_ctxs;
-	int service = service_of(init, kernel);
+	bool kernel = is_kernel_qp(ibqp);
 	struct sluice_create_qp_resp response;
 	struct sluice_qp *qp;
 	int err;
 
-	err = check_init(ibqp->device, init, service) ?:
+	err = check_init(ibqp, init) ?:
 	      sluice_verb_begin(ibqp->device, udata, sizeof(response), SLUICE_OBJECT_QP, kernel);
 	if (err)
 		return err;
 
-	qp = qp_create(ibqp, init, service, sluice_caller(udata));
+	qp = qp_create(ibqp, init, sluice_caller(udata));
 	if (IS_ERR(qp)) {
 		sluice_object_uncharge(to_sluice(ibqp->device), SLUICE_OBJECT_QP, kernel);
 		return PTR_ERR(qp);

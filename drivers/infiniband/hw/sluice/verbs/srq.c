@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "transport/rq.h"
+#include "transport/xrc.h"
 #include "verbs/verbs.h"
 
 static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
 
+	if (ibsrq->srq_type == IB_SRQT_XRC)
+		sluice_xrc_withdraw(srq);
 	sluice_work_cancel(&srq->work);
 	sluice_ring_destroy(&srq->rq.ring);
 	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ,
@@ -19,11 +21,12 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 {
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
 	bool kernel = sluice_is_kernel_pd(ibsrq->pd);
+	bool xrc = init->srq_type == IB_SRQT_XRC;
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
-	if (init->srq_type != IB_SRQT_BASIC)
-		return sluice_refuse(ibsrq->device, -EOPNOTSUPP, "only basic SRQs are supported");
+	if (init->srq_type != IB_SRQT_BASIC && (!xrc || kernel))
+		return sluice_refuse(ibsrq->device, -EOPNOTSUPP, "no such type of SRQ");
 	if (!attr->max_wr || attr->max_wr > SLUICE_MAX_WR || attr->max_sge > SLUICE_MAX_SGE)
 		return sluice_refuse(ibsrq->device, -EINVAL, "the SRQ's size is out of range");
 
@@ -42,6 +45,8 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 	attr->max_sge = srq->rq.max_sge;
 
 	err = sluice_respond_ring(udata, &srq->rq.ring);
+	if (!err && xrc)
+		err = sluice_xrc_publish(srq);
 	if (err)
 		sluice_destroy_srq(ibsrq, udata);
 	return err;

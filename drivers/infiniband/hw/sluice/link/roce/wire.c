@@ -24,7 +24,7 @@ bool sluice_roce_find_way(struct sluice_flow *flow, const struct sluice_burst *b
 	way->carrier = (struct sluice_carrier){
 		.path = burst->path,
 		.ndev = source->ndev,
-		.cache = burst->service == SLUICE_UD ? NULL : &flow->route,
+		.cache = sluice_service_has(burst->service, SLUICE_DATAGRAM) ? NULL : &flow->route,
 		.source_port = cpu_to_be16(rdma_get_udp_sport(burst->path->flow_label, flow->qpn,
 							      burst->qpn)),
 		.port = cpu_to_be16(ROCE_V2_UDP_DPORT),
