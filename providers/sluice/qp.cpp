@@ -249,8 +249,12 @@ int destroy_qp(ibv_qp *qp) noexcept
     return 0;
 }
 
+// These two must not pass on an opened XRC target, whose lock the kernel leaves uninitialised.
 int attach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept
 {
+    if (qp->qp_type != IBV_QPT_UD)
+        return EINVAL;
+
     const auto request = group_request<ib_uverbs_attach_mcast>(*qp, *gid, lid);
 
     return uverbs::execute(qp->context, IB_USER_VERBS_CMD_ATTACH_MCAST, request);
@@ -258,6 +262,9 @@ int attach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept
 
 int detach_mcast(ibv_qp *qp, const ibv_gid *gid, uint16_t lid) noexcept
 {
+    if (qp->qp_type != IBV_QPT_UD)
+        return EINVAL;
+
     const auto request = group_request<ib_uverbs_detach_mcast>(*qp, *gid, lid);
 
     return uverbs::undo(qp->context, IB_USER_VERBS_CMD_DETACH_MCAST, request);

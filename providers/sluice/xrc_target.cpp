@@ -55,8 +55,11 @@ ibv_qp *create_target(ibv_context *context, ibv_qp_init_attr_ex &init)
     ibv_qp *qp = make_handle(context, init.xrcd, init.qp_context, IBV_QPS_RESET,
                              IB_USER_VERBS_CMD_CREATE_QP, ib_uverbs_create_qp{});
 
-    if (qp)
-        init.cap = {};
+    if (!qp)
+        return nullptr;
+    // librdmacm takes its PD back from here.
+    qp->pd = init.comp_mask & IBV_QP_INIT_ATTR_PD ? init.pd : nullptr;
+    init.cap = {};
     return qp;
 }
 

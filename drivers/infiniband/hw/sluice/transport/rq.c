@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/rq.h"
 
+struct orphan {
+	struct list_head node;
+	struct sluice_cqe cqe;
+	bool solicited;
+};
+
 int sluice_rq_create(struct sluice_rq *rq, u32 max_wr, u32 max_sge, struct ib_ucontext *owner)
 {
 	spin_lock_init(&rq->post_lock);
@@ -44,13 +50,71 @@ int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive, u32 lea
 	return filled;
 }
 
-static void raise_srq_events(struct sluice_work *work)
+static void free_orphan(struct sluice_srq *srq, struct orphan *orphan)
+{
+	list_del(&orphan->node);
+	srq->orphan_count--;
+	kfree(orphan);
+}
+
+static bool deliver_orphan(struct sluice_srq *srq)
+{
+	struct orphan *orphan;
+
+	guard(spinlock_bh)(&srq->lock);
+	orphan = list_first_entry_or_null(&srq->orphans, struct orphan, node);
+	if (!orphan || sluice_cq_push(to_sluice_cq(srq->ibsrq.ext.cq), &orphan->cqe,
+				      orphan->solicited, &srq->source) == -EAGAIN)
+		return false;
+
+	free_orphan(srq, orphan);
+	return true;
+}
+
+/*
+ * Take over a completion for an XRC SRQ's CQ. Bottom halves must be off.
+ *
+ * Return: false for want of memory, or if the owner has posted more than it has slots for.
+ */
+bool sluice_srq_adopt(struct sluice_srq *srq, const struct sluice_cqe *cqe, bool solicited)
+{
+	struct orphan *orphan;
+
+	guard(spinlock)(&srq->lock);
+	if (srq->orphan_count >= srq->rq.ring.size)
+		return false;
+
+	orphan = kmalloc(sizeof(*orphan), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
+	if (!orphan)
+		return false;
+
+	*orphan = (struct orphan){ .cqe = *cqe, .solicited = solicited };
+	list_add_tail(&orphan->node, &srq->orphans);
+	srq->orphan_count++;
+	sluice_defer(&srq->work);
+	return true;
+}
+
+/* No target has the XRC SRQ any more. On return its CQ will not queue its work. */
+void sluice_srq_drop_orphans(struct sluice_srq *srq)
+{
+	struct orphan *orphan, *next;
+
+	guard(spinlock_bh)(&srq->lock);
+	list_for_each_entry_safe(orphan, next, &srq->orphans, node)
+		free_orphan(srq, orphan);
+	sluice_cq_stop_waiting(to_sluice_cq(srq->ibsrq.ext.cq), &srq->source);
+}
+
+static void run_srq_work(struct sluice_work *work)
 {
 	struct sluice_srq *srq = container_of(work, struct sluice_srq, work);
 	struct ib_event event = { .device = srq->ibsrq.device, .element.srq = &srq->ibsrq };
 	unsigned long events = xchg(&srq->events, 0);
 	unsigned int type;
 
+	while (deliver_orphan(srq))
+		cond_resched();
 	for_each_set_bit(type, &events, BITS_PER_LONG) {
 		event.event = type;
 		if (srq->ibsrq.event_handler)
@@ -68,7 +132,10 @@ void sluice_srq_init(struct sluice_srq *srq)
 {
 	spin_lock_init(&srq->lock);
 	INIT_LIST_HEAD(&srq->targets);
-	sluice_work_init(&srq->work, raise_srq_events);
+	sluice_work_init(&srq->work, run_srq_work);
+	INIT_LIST_HEAD(&srq->orphans);
+	INIT_LIST_HEAD(&srq->source.node);
+	srq->source.work = &srq->work;
 	sluice_ring_set_state(&srq->rq.ring, SLUICE_RING_OPEN);
 }
 

@@ -5,7 +5,7 @@
 
 #include "memory/region.h"
 #include "memory/ring.h"
-#include "transport/work.h"
+#include "transport/cq.h"
 
 /**
  * struct sluice_rq - a ring of receive WQEs
@@ -43,8 +43,11 @@ struct sluice_receive {
  * @limit: raise an event when fewer WQEs are left; 0 when not armed
  * @failed: the doorbell record was found corrupt
  * @events: bit N is set while event N is due
- * @work: raises the events
+ * @work: raises the events, and delivers @orphans
  * @targets: the XRC targets that have it as their SRQ now
+ * @orphans: completions of targets that have gone, which wait for room in the CQ; under @lock
+ * @orphan_count: how many
+ * @source: those, to the CQ
  */
 struct sluice_srq {
 	struct ib_srq ibsrq;
@@ -55,6 +58,9 @@ struct sluice_srq {
 	unsigned long events;
 	struct sluice_work work;
 	struct list_head targets;
+	struct list_head orphans;
+	u32 orphan_count;
+	struct sluice_cq_source source;
 };
 
 static inline struct sluice_srq *to_sluice_srq(struct ib_srq *ibsrq)
@@ -72,5 +78,7 @@ int sluice_rq_take(struct sluice_rq *rq, struct sluice_receive *receive, u32 lea
 
 void sluice_srq_init(struct sluice_srq *srq);
 int sluice_srq_take(struct sluice_srq *srq, struct sluice_receive *receive, u32 least);
+bool sluice_srq_adopt(struct sluice_srq *srq, const struct sluice_cqe *cqe, bool solicited);
+void sluice_srq_drop_orphans(struct sluice_srq *srq);
 
 #endif

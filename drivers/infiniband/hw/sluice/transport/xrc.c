@@ -96,7 +96,8 @@ void sluice_xrc_leave(struct sluice_qp *qp)
 
 	if (responder->has_receive)
 		sluice_receive_fail(qp, IB_WC_WR_FLUSH_ERR);
-	if (!sluice_receive_deliver(qp)) {
+	if (!sluice_receive_deliver(qp) &&
+	    !sluice_srq_adopt(responder->srq, &responder->cqe, responder->cqe_solicited)) {
 		guard(spinlock_irqsave)(&responder->cq->lock);
 		sluice_cq_overrun(responder->cq);
 	}
@@ -130,4 +131,5 @@ void sluice_xrc_withdraw(struct sluice_srq *srq)
 		sluice_pager_give_up(&qp->responder.waiters[SLUICE_INCOMING]);
 		sluice_defer(&qp->work);
 	}
+	sluice_srq_drop_orphans(srq);
 }
