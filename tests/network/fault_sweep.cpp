@@ -7,7 +7,6 @@
 
 #include "meeting.h"
 
-#include <iostream>
 #include <thread>
 
 namespace sluice::test
@@ -84,14 +83,5 @@ private:
 
 int main(int /*argc*/, char **argv)
 {
-    try {
-        const char *device = std::getenv("GUEST_DEVICE");
-
-        std::cout << sluice::test::Sweep(device ? device : "sluice0", argv[1]).run()
-                  << " faults outlasted\n";
-        return 0;
-    } catch (const std::exception &error) {
-        std::cerr << "fault-sweep: " << error.what() << '\n';
-        return 1;
-    }
+    return sluice::test::sweep<sluice::test::Sweep>(argv, "faults outlasted");
 }

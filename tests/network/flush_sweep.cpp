@@ -11,7 +11,6 @@
 #include <fcntl.h>
 
 #include <cstring>
-#include <iostream>
 
 namespace sluice::test
 {
@@ -115,14 +114,5 @@ private:
 
 int main(int /*argc*/, char **argv)
 {
-    try {
-        const char *device = std::getenv("GUEST_DEVICE");
-
-        std::cout << sluice::test::Sweep(device ? device : "sluice0", argv[1]).run()
-                  << " flushes verified\n";
-        return 0;
-    } catch (const std::exception &error) {
-        std::cerr << "flush-sweep: " << error.what() << '\n';
-        return 1;
-    }
+    return sluice::test::sweep<sluice::test::Sweep>(argv, "flushes verified");
 }

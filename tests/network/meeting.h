@@ -7,6 +7,8 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 
+#include <iostream>
+
 namespace sluice::test
 {
 
@@ -45,5 +47,20 @@ public:
 private:
     const Socket other_;
 };
+
+// All of such a program's main(). It prints what run() has counted.
+template <class Sweep>
+int sweep(char **argv, const char *counted)
+{
+    try {
+        const char *device = std::getenv("GUEST_DEVICE");
+
+        std::cout << Sweep(device ? device : "sluice0", argv[1]).run() << ' ' << counted << '\n';
+        return 0;
+    } catch (const std::exception &error) {
+        std::cerr << argv[0] << ": " << error.what() << '\n';
+        return 1;
+    }
+}
 
 } // namespace sluice::test

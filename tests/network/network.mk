@@ -3,7 +3,7 @@
 
 NETWORK_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/network/*.cpp))
 NETWORK_SUPPORT := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/verbs/support/*.cpp))
-NETWORK_SWEEPS := $(addprefix $(BUILD)/bin/,size-sweep flush-sweep fault-sweep)
+NETWORK_SWEEPS := $(addprefix $(BUILD)/bin/,size-sweep flush-sweep fault-sweep xrc-sweep)
 
 TEST_TARGETS += $(BUILD)/bin/network-tests $(NETWORK_SWEEPS)
 

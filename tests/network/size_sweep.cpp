@@ -7,7 +7,6 @@
 #include "meeting.h"
 
 #include <cstring>
-#include <iostream>
 
 namespace sluice::test
 {
@@ -27,7 +26,19 @@ public:
     }
 
     // Returns the number of sizes tried.
-    int run(Family family, ibv_mtu mtu, ibv_qp_type type) const
+    int run() const
+    {
+        int sizes = 0;
+
+        for (const Family family : {ipv4, ipv6})
+            for (int mtu = IBV_MTU_256; mtu <= IBV_MTU_4096; mtu++)
+                for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD})
+                    sizes += try_sizes(family, static_cast<ibv_mtu>(mtu), type);
+        return sizes;
+    }
+
+private:
+    int try_sizes(Family family, ibv_mtu mtu, ibv_qp_type type) const
     {
         const Qp qp(pd_.get(), {.type = type});
         ibv_ah_attr address = route(swap(local_gid(context_.get(), family)), family);
@@ -55,7 +66,6 @@ public:
         return count;
     }
 
-private:
     // Both ends do the work, which must bring each exactly so many of the other's bytes.
     void exchange(const Qp &qp, const Send &work, size_t size) const
     {
@@ -106,21 +116,5 @@ private:
 
 int main(int /*argc*/, char **argv)
 {
-    using namespace sluice::test;
-
-    try {
-        const char *device = std::getenv("GUEST_DEVICE");
-        const Sweep sweep(device ? device : "sluice0", argv[1]);
-        int sizes = 0;
-
-        for (const Family family : {ipv4, ipv6})
-            for (int mtu = IBV_MTU_256; mtu <= IBV_MTU_4096; mtu++)
-                for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD})
-                    sizes += sweep.run(family, static_cast<ibv_mtu>(mtu), type);
-        std::cout << sizes << " sizes verified\n";
-        return 0;
-    } catch (const std::exception &error) {
-        std::cerr << "size-sweep: " << error.what() << '\n';
-        return 1;
-    }
+    return sluice::test::sweep<sluice::test::Sweep>(argv, "sizes verified");
 }

@@ -12,7 +12,7 @@ load helpers
 
 SUITE=/usr/share/doc/rdma-core/tests
 # The suite's words for each. QP type 8 is Raw Packet, and the CQ is one for tag matching.
-NOT_OFFERED='XRC|Raw Packet|QP type 8|Extended CQ is'
+NOT_OFFERED='Raw Packet|QP type 8|Extended CQ is'
 # The dma-buf tests want a GPU, and have a run of their own.
 NOT_OFFERED+='|dmabuf|/dev/dri/render'
 # In rdma-core 56: the access that RDMA FLUSH needs.
@@ -44,7 +44,7 @@ teardown() {
 		fail "$(sed -n '/^======/,$p' report)"
 	ran=${BASH_REMATCH[1]} skipped=${BASH_REMATCH[2]}
 	equal "$(grep -o "skipped '.*" report | grep -vE "$NOT_OFFERED")" ''
-	at_least $((ran - skipped)) 137
+	at_least $((ran - skipped)) 144
 	if [[ $LINK == direct ]]; then
 		# The multicast tests take the wire on either setting.
 		at_least $(($(counter direct_bytes) - DIRECT_MARK)) 100000

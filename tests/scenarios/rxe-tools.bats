@@ -75,11 +75,6 @@ nvme_between() {
 	not grep 030201EF /proc/net/igmp
 }
 
-# captured FILE COUNT
-captured() {
-	at_least "$(capinfos -Trc "$1" | cut -f 2)" "$2"
-}
-
 @test "tshark decodes every packet sent, and scapy agrees with each IPv4 ICRC" {
 	local file=$BATS_TEST_TMPDIR/sent.pcap sent decoded
 

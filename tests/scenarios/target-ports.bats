@@ -58,6 +58,7 @@ serves() {
 	echo 0 >/sys/module/sluice/parameters/max_srq
 	rdma link delete "$GUEST_DEVICE"
 	use_device
+	not matches "$(ibv_devinfo -v -d "$GUEST_DEVICE")" $'\tXRC\n'
 	target_start "$GUEST_ADDR"
 	start_steady_host
 	nvme_connect "$GUEST_ADDR"

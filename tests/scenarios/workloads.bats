@@ -66,8 +66,7 @@ fabric() {
 }
 
 @test "libfabric's msg, rdm and dgram endpoints" {
-	# What the installation of one of its libraries would do.
-	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
+	use_libfabric
 	fabric msg "$GUEST_DEVICE" 65536
 	fabric rdm "$GUEST_DEVICE" 300000
 	fabric dgram "$GUEST_DEVICE-dgram" 1024
@@ -88,7 +87,7 @@ has_page_faults() {
 }
 
 @test "libfabric and UCX with on-demand paging" {
-	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
+	use_libfabric
 	export FI_VERBS_USE_ODP=1 UCX_IB_ODP_MAX_SIZE=inf
 	with_paging fabric msg "$GUEST_DEVICE" 4194304
 	with_paging both_ends ucx_perftest -p 18515 -t tag_bw -s 1048576 -n 200 -w 2 -B

@@ -3,6 +3,7 @@
 #include <support/fixture.h>
 
 #include <support/process.h>
+#include <support/xrc.h>
 
 #include <fcntl.h>
 
@@ -220,6 +221,11 @@ TEST_F(HeavyCharge, OfPds)
     expect_charged(16384, [&] { return ibv_alloc_pd(context); });
 }
 
+TEST_F(HeavyCharge, OfXrcDomains)
+{
+    expect_charged(16384, [&] { return try_open_domain(context); });
+}
+
 TEST_F(HeavyCharge, OfAddressHandles)
 {
     ibv_ah_attr address = own_address(context, ipv6);
@@ -369,6 +375,7 @@ TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
     ibv_srq_init_attr srq_init{.attr = {.max_wr = 4, .max_sge = 1}};
     ibv_qp_init_attr qp_init{
         .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {4, 4, 1, 1}, .qp_type = IBV_QPT_RC};
+    const auto domain = own(try_open_domain(context.get()));
     ibv_alloc_dm_attr dm_init{.length = 2 * system_page};
     ibv_ah_attr address = own_address(context.get());
     const ibv_gid group{.raw = {0xff, 0x0e, 1, 2, 3}};
@@ -378,6 +385,8 @@ TEST_F(SlowFailslab, EachFailureOfACreationGivesAnErrno)
     fail_each("CQ", [&] { return done(ibv_create_cq(context.get(), 4, nullptr, nullptr, 0)); });
     fail_each("SRQ", [&] { return done(ibv_create_srq(pd.get(), &srq_init)); });
     fail_each("QP", [&] { return done(ibv_create_qp(pd.get(), &qp_init)); });
+    fail_each("XRC domain", [&] { return done(try_open_domain(context.get())); });
+    fail_each("XRC SRQ", [&] { return done(try_create_inbox(pd.get(), domain.get(), 4, cq)); });
     fail_each("AH", [&] { return done(ibv_create_ah(pd.get(), &address)); });
     fail_each("MW", [&] { return done(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2)); });
     fail_each("MR", [&] { return done(ibv_reg_mr(pd.get(), &memory.word(), 8 * page, 0)); });

@@ -3,6 +3,7 @@
 #include <support/fixture.h>
 
 #include <support/process.h>
+#include <support/xrc.h>
 
 #include <rdma/sluice-abi.h>
 
@@ -19,12 +20,19 @@ protected:
     // A WRITE is posted in its place, and changed while the QP is drained.
     void flush(Remote to, sluice_wqe_flush how, ibv_wc_status status, Where where = {}) const
     {
+        flush_on(pair, 0, to, how, status, where);
+    }
+
+    void flush_on(const Pair &pair, uint32_t srq, Remote to, sluice_wqe_flush how,
+                  ibv_wc_status status, Where where = {}) const
+    {
         constexpr uint64_t id = 0xf1a5f1a5f1a5f1a5;
         const Path path{.access = qp_access};
 
         pair.reconnect(path);
         pair.a.move_to(IBV_QPS_SQD);
-        pair.a.post_all({Send::write(1, {from.sge()}, memory.remote()), Send::write(id, {}, to)});
+        pair.a.post_all({Send::write(1, {from.sge()}, memory.remote()).to_srq(srq),
+                         Send::write(id, {}, to).to_srq(srq)});
         for (const Bytes ring : mapped_rings()) {
             for (void *at = ring.data();
                  (at = memmem(at, ring.data() + ring.size() - static_cast<uint8_t *>(at), &id,
@@ -54,6 +62,17 @@ protected:
     unsigned qp_access = remote_access | flush_access(global | persistent);
 };
 ON_BOTH_LINKS(RdmaFlush);
+
+TEST_P(RdmaFlush, ThroughAnXrcTarget)
+{
+    const auto domain = own(try_open_domain(far.context));
+    const Inbox inbox(far.pd, domain.get());
+    const XrcPair xrc(ends, domain.get());
+    const auto mr = flushable();
+
+    flush_on(xrc, inbox.number, {memory.addr(), mr->rkey}, {page, global}, IBV_WC_SUCCESS);
+    flush_on(xrc, inbox.number, memory.remote(), {page, global}, IBV_WC_REM_ACCESS_ERR);
+}
 
 TEST_P(RdmaFlush, OfARangeOrOfAllThatAKeyCovers)
 {

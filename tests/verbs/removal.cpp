@@ -3,6 +3,7 @@
 #include <support/fixture.h>
 
 #include <support/pages.h>
+#include <support/xrc.h>
 
 #include <future>
 
@@ -75,6 +76,27 @@ TEST_F(Removal, WakesEverySleeperAndFailsEveryVerb)
     EXPECT_EQ(try_receive(pair.b.get(), receives(1, 1)).error, EIO);
     EXPECT_LT(ibv_poll_cq(idle.get(), 1, &wc), 0);
     EXPECT_EQ(refusal(ibv_alloc_pd(context.get())), EIO);
+}
+
+TEST_F(Removal, TakesASharedXrcTargetInMidMessage)
+{
+    const auto context = add_device(), second = open_device("doomed");
+    const File file(memory_file(0));
+    const auto pd = own(ibv_alloc_pd(context.get())), second_pd = own(ibv_alloc_pd(second.get()));
+    const auto domain = own(try_open_domain(context.get(), file.fd));
+    const auto shared = own(try_open_domain(second.get(), file.fd));
+    const XrcPair pair(pd.get(), domain.get());
+    const auto opened = own(try_open_target(shared.get(), pair.b.number()));
+    const Inbox inbox(second_pd.get(), shared.get());
+    const Buffer from(pd.get(), page), to(second_pd.get(), system_page, on_demand);
+    const Hold hold(to.bytes());
+
+    inbox.receive(1, {to.sge()});
+    pair.a.post(Send::message(2, {from.sge()}).to_srq(inbox.number));
+    hold.await_fault();
+    run_command({"rdma", "link", "del", "doomed"});
+    EXPECT_EQ(try_receive(inbox.get(), receives(3, 1)).error, EIO);
+    EXPECT_EQ(refusal(try_open_target(shared.get(), pair.b.number())), EIO);
 }
 
 TEST_F(Removal, WaitsForNoPageFaultAndLeavesDeviceMemoryUsable)

@@ -111,8 +111,8 @@ TEST_P(Xrc, DataSurvivesLossAndDuplicates)
 TEST_P(Xrc, TheWrInterfaceNeedsAnSrqForEachRequest)
 {
     const XrcPair other(ends, domain.get(), {},
-                        {.send_ops = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
-                                     IBV_QP_EX_WITH_RDMA_READ |
+                        {.send_ops = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_ATOMIC_WRITE |
+                                     IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ |
                                      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD});
     ibv_qp_ex *qp = ibv_qp_to_qp_ex(other.a.get());
     const Buffer back = blank();
@@ -138,11 +138,14 @@ TEST_P(Xrc, TheWrInterfaceNeedsAnSrqForEachRequest)
     finish(back.sge(0, 128));
     ibv_wr_atomic_fetch_add(qp, memory.mr()->rkey, memory.addr(128), 3);
     finish(back.sge(128, 8));
+    ibv_wr_atomic_write(qp, memory.mr()->rkey, memory.addr(136), &source.word());
+    ibv_wr_set_xrc_srqn(qp, inbox.number);
     must(ibv_wr_complete(qp));
-    other.a.sent.expect_run(1, 4);
+    other.a.sent.expect_run(1, 5);
     inbox.received.expect(9);
     EXPECT_TRUE(same(back.bytes(0, 128), source.bytes(0, 128)));
     EXPECT_EQ(memory.word(16), 3);
+    EXPECT_EQ(memory.word(17), source.word());
 }
 
 TEST_P(Xrc, KeysAreCheckedAgainstTheSrqsPd)

@@ -184,6 +184,8 @@ TEST_P(XrcSharing, ATargetOutlivesItsCreatorWhileItIsOpen)
     EXPECT_EQ(inbox.received.expect(1).qp_num, number);
     must(ibv_query_qp(opened.get(), &attr, IBV_QP_STATE, &init));
     EXPECT_EQ(attr.qp_state, IBV_QPS_RTS);
+    EXPECT_EQ(ibv_attach_mcast(opened.get(), &here.grh.dgid, group_lid), EINVAL);
+    EXPECT_EQ(ibv_detach_mcast(opened.get(), &here.grh.dgid, group_lid), EINVAL);
 
     opened.reset();
     EXPECT_EQ(refusal(try_open_target(domain.get(), number)), EINVAL);
@@ -254,22 +256,31 @@ TEST_P(XrcSharing, ATargetThatGoesInMidMessageReturnsItsReceive)
     inbox.receive(3);
 }
 
-TEST_P(XrcSharing, ACompletionThatWaitsForRoomGoesWithItsSrq)
+TEST_P(XrcSharing, ACompletionThatWaitsForRoomOutlivesItsTargetButNotItsSrq)
 {
-    const Cq full(far.context, 1);
-    const Qp filler(far.pd, {.recv_cq = &full});
-    Inbox inbox(far.pd, domain.get(), 1, &full);
-    const XrcPair pair(ends, domain.get());
+    for (const auto &[target_goes, srq_goes] :
+         {std::pair{true, false}, {false, true}, {true, true}}) {
+        const Cq full(far.context, 1);
+        const Qp filler(far.pd, {.recv_cq = &full});
+        Inbox inbox(far.pd, domain.get(), 1, &full);
+        XrcPair pair(ends, domain.get());
 
-    filler.connect(filler);
-    filler.move_to(IBV_QPS_ERR);
-    filler.receive_all(receives(1, full.get()->cqe));
-    inbox.receive(9);
-    pair.a.run(Send::message(8).to_srq(inbox.number));
-    inbox.destroy();
-    expect_unharmed(pair);
-    full.expect_run(1, full.get()->cqe, flushed);
-    full.expect_empty();
+        filler.connect(filler);
+        filler.move_to(IBV_QPS_ERR);
+        filler.receive_all(receives(1, full.get()->cqe));
+        inbox.receive(9);
+        pair.a.run(Send::message(8).to_srq(inbox.number));
+        if (target_goes)
+            pair.b.destroy();
+        if (srq_goes)
+            inbox.destroy();
+        if (!target_goes)
+            expect_unharmed(pair);
+        full.expect_run(1, full.get()->cqe, flushed);
+        if (!srq_goes)
+            full.expect(9);
+        full.expect_empty();
+    }
 }
 
 TEST_P(XrcSharing, SrqsComeAndGoUnderTraffic)

@@ -118,3 +118,8 @@ nvme_visit() {
 	fio_verify "$NVME_DISK" --io_size=1m
 	nvme_disconnect
 }
+
+# captured FILE COUNT
+captured() {
+	at_least "$(capinfos -Trc "$1" | cut -f 2)" "$2"
+}

@@ -59,3 +59,8 @@ rping_both_ends() {
 	timeout 120 rping -c -V -p 7174 -a "$@"
 	served
 }
+
+# use_libfabric: do what the installation of one of its libraries would.
+use_libfabric() {
+	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
+}

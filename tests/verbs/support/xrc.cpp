@@ -23,9 +23,7 @@ ibv_qp *try_open_target(ibv_xrcd *domain, uint32_t number)
     return ibv_open_qp(domain->context, &attr);
 }
 
-Inbox::Inbox(ibv_pd *pd, ibv_xrcd *domain, uint32_t depth, const Cq *shared_cq)
-    : own_cq_(shared_cq ? nullptr : new Cq(pd->context, static_cast<int>(depth))),
-      received(shared_cq ? *shared_cq : *own_cq_)
+ibv_srq *try_create_inbox(ibv_pd *pd, ibv_xrcd *domain, uint32_t depth, const Cq &cq)
 {
     ibv_srq_init_attr_ex init{
         .attr = {.max_wr = depth, .max_sge = 4},
@@ -34,10 +32,17 @@ Inbox::Inbox(ibv_pd *pd, ibv_xrcd *domain, uint32_t depth, const Cq *shared_cq)
         .srq_type = IBV_SRQT_XRC,
         .pd = pd,
         .xrcd = domain,
-        .cq = received.get(),
+        .cq = cq.get(),
     };
 
-    srq_ = own(ibv_create_srq_ex(pd->context, &init));
+    return ibv_create_srq_ex(pd->context, &init);
+}
+
+Inbox::Inbox(ibv_pd *pd, ibv_xrcd *domain, uint32_t depth, const Cq *shared_cq)
+    : own_cq_(shared_cq ? nullptr : new Cq(pd->context, static_cast<int>(depth))),
+      received(shared_cq ? *shared_cq : *own_cq_)
+{
+    srq_ = own(try_create_inbox(pd, domain, depth, received));
     must(ibv_get_srq_num(get(), &number));
 }
 

@@ -13,6 +13,7 @@ namespace sluice::test
 // Without a file, a domain that nobody else can open.
 ibv_xrcd *try_open_domain(ibv_context *context, int fd = -1, int flags = O_CREAT);
 ibv_qp *try_open_target(ibv_xrcd *domain, uint32_t number);
+ibv_srq *try_create_inbox(ibv_pd *pd, ibv_xrcd *domain, uint32_t depth, const Cq &cq);
 
 // An XRC SRQ. It gets a CQ of its own if it is given none.
 class Inbox
