@@ -8,7 +8,8 @@
 load helpers
 
 setup() {
-	LINK=${SUITE_LINK:-roce} PLACE=${SERVER_PLACE:-here} ADDRESS=$GUEST_ADDR
+	export LINK=${SUITE_LINK:-roce}
+	PLACE=${SERVER_PLACE:-here} ADDRESS=$GUEST_ADDR
 	[[ $PLACE == here ]] || ADDRESS=$PEER_ADDR
 	use_device
 }

@@ -159,7 +159,7 @@ TEST_P(Paging, LosesNoDatagramAndNoUnreliableMessage)
     const auto srq = far.create_srq(count);
 
     for (const Shape &shape : {Shape{.type = IBV_QPT_UD}, Shape{.type = IBV_QPT_UC},
-                              Shape{.type = IBV_QPT_UD, .srq = srq.get()}}) {
+                               Shape{.type = IBV_QPT_UD, .srq = srq.get()}}) {
         const Pair unreliable(ends, {.type = shape.type}, shape, {});
         const size_t header = shape.type == IBV_QPT_UD ? grh : 0, slot = 5 * system_page;
         const Buffer from = filled(count * slot, on_demand);

@@ -45,27 +45,30 @@ static u32 flags_of(const struct ib_device *ibdev, const struct qp_kind *kind)
 	       IB_QP_CREATE_INTEGRITY_EN : 0;
 }
 
-/* Also clears the sizes of the queues that such a QP has not. */
+/* Also clears the sizes of the queues that such a QP lacks. */
 static int check_init(struct ib_qp *ibqp, struct ib_qp_init_attr *init)
 {
 	struct ib_device *ibdev = ibqp->device;
 	struct ib_qp_cap *cap = &init->cap;
 	const struct qp_kind *kind;
+	bool has_sq, has_rq;
 
 	kind = (u32)init->qp_type < ARRAY_SIZE(kinds) ? &kinds[init->qp_type] : NULL;
 	if (!kind || !(kind->owners & (is_kernel_qp(ibqp) ? FOR_KERNEL : FOR_PROGRAMS)) ||
 	    (init->create_flags & ~flags_of(ibdev, kind)) || init->rwq_ind_tbl)
 		return sluice_refuse(ibdev, -EOPNOTSUPP, "no such type of QP, or no such flag");
 
-	if (kind->lacks & SLUICE_SEND_SIDE)
+	has_sq = !(kind->lacks & SLUICE_SEND_SIDE);
+	has_rq = !sluice_service_has(kind->service, SLUICE_NAMES_SRQ);
+	if (!has_sq)
 		*cap = (struct ib_qp_cap){};
-	if (kind->lacks) {
+	if (!has_rq) {
 		cap->max_recv_wr = 0;
 		cap->max_recv_sge = 0;
 	}
-	if (!init->send_cq != (kind->lacks == SLUICE_SEND_SIDE) || !init->recv_cq != !!kind->lacks)
+	if (!!init->send_cq != has_sq || !!init->recv_cq != has_rq)
 		return sluice_refuse(ibdev, -EINVAL, "a QP needs a CQ for each of its queues");
-	if (init->srq && (kind->lacks || init->srq->srq_type != IB_SRQT_BASIC))
+	if (init->srq && (!has_rq || init->srq->srq_type != IB_SRQT_BASIC))
 		return sluice_refuse(ibdev, -EINVAL, "XRC requests name their SRQ themselves");
 	if (cap->max_send_wr > SLUICE_MAX_WR || cap->max_send_sge > SLUICE_MAX_SGE ||
 	    cap->max_inline_data > SLUICE_MAX_INLINE)
