@@ -50,7 +50,8 @@ Finding check_cable(const Device &device, const Fabric &fabric)
         return held_down(device);
     if (fabric.disabled)
         return disabled(device, fabric);
-    if (!has_address(device.netdev) && !fabric.peer.starts_with("fe80:"))
+    if (!has_address(device.netdev) && !fabric.peer.starts_with("fe80:") &&
+        !fabric.peer.starts_with("[fe80:"))
         return no_address(device);
     if (fabric.peer.empty())
         return failed("the port has no peer; give it the other host's IP address",
@@ -72,7 +73,8 @@ Finding check_lid(const Device &device, const Fabric &fabric)
 Finding check_tunnel_mtu(const Device &device, const Fabric &fabric)
 {
     unsigned mtu = mtu_of(device.netdev);
-    unsigned whole = fabric.peer.find(':') == std::string::npos ? 4212 : 4232;
+    // An IPv4 peer has one colon at most, before a switch's port.
+    unsigned whole = fabric.peer.find(':') == fabric.peer.rfind(':') ? 4212 : 4232;
     std::string text = device.netdev + " has MTU " + std::to_string(mtu);
 
     if (mtu >= whole)

@@ -5,6 +5,7 @@
  * takes a new epoch, which takes the other down too, so both start again in INIT
  * and a subnet manager never finds one of them half configured.
  */
+#include <linux/ctype.h>
 #include <linux/inet.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -37,7 +38,7 @@ struct sluice_carrier sluice_cable_carrier(const struct sluice_ib *ib, struct sl
 		.ndev = ib->dev->ndev,
 		.cache = &plug->route,
 		.source_port = cpu_to_be16(SLUICE_TUNNEL_PORT),
-		.port = cpu_to_be16(SLUICE_TUNNEL_PORT),
+		.port = cpu_to_be16(plug->port),
 		.local = plug->local,
 		.divisible = true,
 	};
@@ -222,7 +223,8 @@ static int replace_plug(struct sluice_ib *ib, const struct sluice_plug *wanted)
 
 static bool is_same(const struct sluice_plug *a, const struct sluice_plug *b)
 {
-	return a->local == b->local && ipv6_addr_equal(&a->path.sgid, &b->path.sgid) &&
+	return a->local == b->local && a->port == b->port &&
+	       ipv6_addr_equal(&a->path.sgid, &b->path.sgid) &&
 	       ipv6_addr_equal(&a->path.dgid, &b->path.dgid);
 }
 
@@ -236,7 +238,7 @@ static void pulse(struct work_struct *work)
 	if (!plug_of(ib))
 		return;
 
-	now = (struct sluice_plug){ .path = plug_of(ib)->path };
+	now = (struct sluice_plug){ .path = plug_of(ib)->path, .port = plug_of(ib)->port };
 	locate(&now, ib->dev->ndev);
 	if (!is_same(&now, plug_of(ib)))
 		replace_plug(ib, &now);
@@ -253,14 +255,11 @@ static void pulse(struct work_struct *work)
 	queue_delayed_work(system_highpri_wq, &ib->pulse, PULSE);
 }
 
-static bool parse_peer(struct in6_addr *peer, const char *text)
+static bool parse_address(struct in6_addr *peer, const char *text, size_t length)
 {
-	size_t length = strcspn(text, "\n");
 	const char *end;
 	__be32 ipv4;
 
-	if (text[length] && text[length + 1])
-		return false;
 	if (in4_pton(text, length, (u8 *)&ipv4, -1, &end))
 		ipv6_addr_set_v4mapped(ipv4, peer);
 	else if (!in6_pton(text, length, peer->s6_addr, -1, &end))
@@ -273,6 +272,27 @@ static bool parse_peer(struct in6_addr *peer, const char *text)
 	ipv4 = peer->s6_addr32[3];
 	return !ipv4_is_zeronet(ipv4) && !ipv4_is_loopback(ipv4) && !ipv4_is_multicast(ipv4) &&
 	       !ipv4_is_lbcast(ipv4);
+}
+
+/* ADDRESS, IPV4:PORT or [IPV6]:PORT, on one line. */
+static bool parse_peer(struct sluice_plug *plug, const char *text)
+{
+	const char *end = strchrnul(text, '\n'), *colon = strrchr(text, ':');
+
+	if (end[0] && end[1])
+		return false;
+
+	plug->port = SLUICE_TUNNEL_PORT;
+	if (colon && (text[0] == '[' || colon == strchr(text, ':'))) {
+		if (!isdigit(colon[1]) || kstrtou16(colon + 1, 10, &plug->port) || !plug->port)
+			return false;
+		end = colon;
+	}
+	if (end == colon && text[0] == '[' && end[-1] == ']') {
+		text++;
+		end--;
+	}
+	return parse_address(&plug->path.dgid, text, end - text);
 }
 
 /* An IPoIB interface's address ends with the GUID of its port. */
@@ -301,13 +321,14 @@ int sluice_cable_plug(struct sluice_ib *ib, const char *address)
 	guard(mutex)(&ib->plug_lock);
 	if (sysfs_streq(address, "none"))
 		return replace_plug(ib, NULL);
-	if (!parse_peer(&wanted.path.dgid, address))
+	if (!parse_peer(&wanted, address))
 		return -EINVAL;
 	if (!sluice_path_is_ipv4(&wanted.path) && !ipv6_mod_enabled())
 		return -EAFNOSUPPORT;
 
 	locate(&wanted, ib->dev->ndev);
-	if (ipv6_addr_equal(&wanted.path.sgid, &wanted.path.dgid))
+	if (wanted.port == SLUICE_TUNNEL_PORT &&
+	    ipv6_addr_equal(&wanted.path.sgid, &wanted.path.dgid))
 		return -EINVAL;
 	if (is_behind_own_ipoib(ib, &wanted.path.dgid))
 		return -ELOOP;
@@ -325,6 +346,7 @@ void sluice_cable_lose_interface(struct sluice_device *dev, bool for_good)
 		return;
 
 	moved.path.dgid = plug_of(ib)->path.dgid;
+	moved.port = plug_of(ib)->port;
 	if (for_good || replace_plug(ib, &moved))
 		replace_plug(ib, NULL);
 }
@@ -337,6 +359,10 @@ ssize_t sluice_cable_show(struct sluice_ib *ib, char *text)
 	plug = rcu_dereference(ib->plug);
 	if (!plug)
 		return sysfs_emit(text, "none\n");
+	if (plug->port != SLUICE_TUNNEL_PORT && sluice_path_is_ipv4(&plug->path))
+		return sysfs_emit(text, "%pI4:%u\n", &plug->path.dgid.s6_addr32[3], plug->port);
+	if (plug->port != SLUICE_TUNNEL_PORT)
+		return sysfs_emit(text, "[%pI6c]:%u\n", &plug->path.dgid, plug->port);
 	if (sluice_path_is_ipv4(&plug->path))
 		return sysfs_emit(text, "%pI4\n", &plug->path.dgid.s6_addr32[3]);
 	return sysfs_emit(text, "%pI6c\n", &plug->path.dgid);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A fabric of two ports: what is not for this one's own LID goes to the other. */
+/* What is not for this port's own LID goes down its cable. */
 #include "link/ib/cable.h"
 #include "link/multicast.h"
 
@@ -47,9 +47,14 @@ static struct sluice_ib *neighbour(const struct sluice_ib *ib, const struct slui
 	struct sluice_ib *other;
 	struct sluice_plug *back;
 
-	other = plug->local ? sluice_cable_at(ib->dev->ndev, &plug->path.dgid) : NULL;
+	if (!plug->local || plug->port != SLUICE_TUNNEL_PORT)
+		return NULL;
+
+	other = sluice_cable_at(ib->dev->ndev, &plug->path.dgid);
 	back = other ? rcu_dereference(other->plug) : NULL;
-	return back && sluice_path_reverses(&back->path, &plug->path) ? other : NULL;
+	if (!back || back->port != SLUICE_TUNNEL_PORT)
+		return NULL;
+	return sluice_path_reverses(&back->path, &plug->path) ? other : NULL;
 }
 
 bool sluice_ib_find_way(struct sluice_flow *flow, const struct sluice_burst *burst,
@@ -77,6 +82,7 @@ bool sluice_ib_find_way(struct sluice_flow *flow, const struct sluice_burst *bur
 		way->outer = plug->path;
 		way->outer.dgid = plug->path.sgid;
 		way->carrier.path = &way->outer;
+		way->carrier.port = cpu_to_be16(SLUICE_TUNNEL_PORT);
 		way->carrier.cache = NULL;
 		way->carrier.local = true;
 	}
@@ -89,39 +95,43 @@ void sluice_ib_head(struct sluice_aggregate *aggregate, const struct sluice_burs
 	sluice_tunnel_head(aggregate->data + aggregate->bytes, burst, packet_size, crc);
 }
 
-/*
- * A sender may manage the subnet, so it must have the port that the peer's kernel holds.
- * With the direct link off, a port's packets for itself come back through the loopback
- * or the VRF.
- */
-static bool is_expected(const struct sluice_ib *ib, const struct sluice_arrival *arrival)
+/* A sender may manage the subnet, so it must have the port that the peer holds. */
+static bool is_from_peer(const struct sluice_plug *plug, const struct sluice_arrival *arrival)
 {
-	const struct sluice_plug *plug = rcu_dereference(ib->plug);
-	const struct net_device *ndev = arrival->receiver.ndev;
-	const struct sluice_path *path = &arrival->path;
+	return udp_hdr(arrival->skb)->source == cpu_to_be16(plug->port) &&
+	       sluice_path_reverses(&plug->path, &arrival->path);
+}
 
-	if (udp_hdr(arrival->skb)->source != cpu_to_be16(SLUICE_TUNNEL_PORT))
-		return false;
-	return plug && (sluice_path_reverses(&plug->path, path) ||
-			(((ndev->flags & IFF_LOOPBACK) || netif_is_l3_master(ndev)) &&
-			 ipv6_addr_equal(&path->sgid, &plug->path.sgid) &&
-			 ipv6_addr_equal(&path->dgid, &plug->path.sgid)));
+/* With the direct link off, a port's packets for itself come through the loopback or the VRF. */
+static bool is_from_itself(const struct sluice_plug *plug, const struct sluice_arrival *arrival)
+{
+	const struct net_device *ndev = arrival->receiver.ndev;
+
+	return udp_hdr(arrival->skb)->source == cpu_to_be16(SLUICE_TUNNEL_PORT) &&
+	       ((ndev->flags & IFF_LOOPBACK) || netif_is_l3_master(ndev)) &&
+	       ipv6_addr_equal(&arrival->path.sgid, &plug->path.sgid) &&
+	       ipv6_addr_equal(&arrival->path.dgid, &plug->path.sgid);
 }
 
 bool sluice_ib_admit(struct sluice_arrival *arrival)
 {
 	struct sluice_ib *ib = sluice_cable_at(arrival->receiver.ndev, &arrival->path.dgid);
+	const struct sluice_plug *plug;
 
 	if (!ib)
 		return false;
 
 	arrival->receiver.dev = ib->dev;
-	if (!is_expected(ib, arrival))
+	plug = rcu_dereference(ib->plug);
+	if (!plug)
+		return false;
+	if (is_from_itself(plug, arrival))
+		return true;
+	if (!is_from_peer(plug, arrival))
 		return false;
 
 	/* Hellos can be held up where data is not, as when the peer is short of memory. */
-	if (!ipv6_addr_equal(&arrival->path.sgid, &arrival->path.dgid))
-		WRITE_ONCE(ib->heard_at, jiffies);
+	WRITE_ONCE(ib->heard_at, jiffies);
 	return true;
 }
 

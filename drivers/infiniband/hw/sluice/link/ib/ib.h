@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * An InfiniBand port, joined back to back to one other by a UDP tunnel.
+ * An InfiniBand port, joined to one other or to a switch by a UDP tunnel.
  *
  * cable.c keeps its physical state, and a subnet manager sets the rest through
  * sma.c. fabric.c carries its bursts, in the format of tunnel.c.
@@ -16,11 +16,13 @@
 /**
  * struct sluice_plug - where the cable leads; read under RCU
  * @path: the tunnel's IP addresses. The source is unspecified while the interface has none.
+ * @port: the peer's UDP port. Only a switch can have another than SLUICE_TUNNEL_PORT.
  * @local: the peer is in the same namespace and VRF
  * @route: the way there
  */
 struct sluice_plug {
 	struct sluice_path path;
+	u16 port;
 	bool local;
 	struct dst_cache route;
 };
