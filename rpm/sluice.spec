@@ -15,9 +15,11 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc-c++
 BuildRequires:  make
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libibmad)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(librdmacm)
+BuildRequires:  pkgconfig(zlib)
 Requires:       iproute
 Requires:       rdma-core
 Recommends:     %{name}-dkms = %{version}-%{release}
@@ -26,8 +28,9 @@ Recommends:     %{name}-dkms = %{version}-%{release}
 sluice gives any Ethernet interface an RDMA device that speaks RoCEv2, for
 programs and for the kernel's storage protocols alike.
 
-This package has the libibverbs provider, the tool sluicectl, and a systemd
-unit that keeps devices across reboots. A container needs only this package.
+This package has the libibverbs provider, the tool sluicectl, a systemd unit
+that keeps devices across reboots, and the InfiniBand switch sluice-switch.
+A container needs only this package.
 
 %package dkms
 Summary:        RDMA adapter made of software - kernel modules
@@ -62,8 +65,8 @@ sed 's/#MODULE_VERSION#/%{version}/' debian/sluice-dkms.dkms >%{buildroot}%{dkms
 
 %preun
 if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
-    systemctl stop 'sluice@*.service' || :
-    systemctl disable sluice@.service || :
+    systemctl stop 'sluice@*.service' sluice-switch.service || :
+    systemctl disable sluice@.service sluice-switch.service || :
 fi
 
 # In an upgrade this runs after the old package has taken its modules away.
@@ -82,10 +85,13 @@ dkms remove %{name}/%{version} --all || :
 %license LICENSE LICENSES/*
 %doc CHANGELOG.md docs/*
 %config(noreplace) %{_sysconfdir}/libibverbs.d/sluice.driver
+%{_bindir}/sluice-switch
 %{_bindir}/sluicectl
 %{_libdir}/libibverbs/libsluice-rdmav*.so
+%{_prefix}/lib/systemd/system/sluice-switch.service
 %{_prefix}/lib/systemd/system/sluice@.service
 %{_datadir}/bash-completion/completions/sluicectl
+%{_mandir}/man8/sluice-switch.8*
 %{_mandir}/man8/sluicectl.8*
 
 %files dkms

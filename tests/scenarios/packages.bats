@@ -52,7 +52,7 @@ teardown_file() {
 	for module in sluice nvmet-sluice; do
 		equal "$(inside modinfo -k "$RELEASE" -F signer "$module")" 'DKMS module signing key'
 	done
-	ls "$SYSTEM"/usr/share/{man/man8/sluicectl.8.gz,bash-completion/completions/sluicectl}
+	ls "$SYSTEM"/usr/share/{man/man8/sluice{ctl,-switch}.8.gz,bash-completion/completions/sluicectl}
 }
 
 @test "in a guest, the unit and rdma link add load the module, and fio verifies NVMe over Fabrics" {
