@@ -21,13 +21,13 @@ def measure(ends: list[End], row: Row, runs: int) -> list[float]:
         return [rate() for _ in range(runs)]
 
 
-def add_port(stack: ExitStack, end: End, number: int, mode: str) -> End:
+def add_port(stack: ExitStack, end: End, number: int, mode: str, peer: str = "") -> End:
     """Make an InfiniBand port on an end of the pair, and move its IPoIB interface there."""
     name = f"ib_bench{number}"
     folder = Path("/sys/class/infiniband", name)
     stack.enter_context(made(f"rdma link add {name} type sluice-ib netdev {end.device}",
                              f"rdma link del {name}", end.prefix))
-    (folder / "sluice/peer").write_text(ADDRESSES[1 - number])
+    (folder / "sluice/peer").write_text(peer or ADDRESSES[1 - number])
     interface = next((folder / "device/net").iterdir())
     (interface / "mode").write_text(mode + "\n")
     run("ip", "link", "set", interface.name, "netns", end.device, "name", name)
