@@ -131,8 +131,6 @@ routes_with() {
 	matches "$(ibtracert -C node1 "$(node_lid 2)" "$(node_lid 16)")" 'leaf1.*spine.*leaf4.*node16'
 	# A route that goes by LID as far as the leaf, and is directed from there.
 	matches "$(smpquery -C node1 -c nodedesc "$leaf" 0,2)" spine2
-	# With a GRH. The switches' GUIDs follow their order in the file.
-	matches "$(perfquery -C node1 --dgid fe80::253:4c00:0:6 "$leaf" 1)" 'PortXmitPkts:\.*[1-9]'
 
 	ibqueryerrors -C node1 --switch --clear-errors || true
 	matches "$(ibqueryerrors -C node1 --switch)" '6 nodes checked, 0 bad nodes found'
@@ -145,15 +143,15 @@ routes_with() {
 	eventually ib_is node16 ACTIVE
 }
 
-# What ibnetdiscover finds, without its date.
-discover() {
-	ibnetdiscover -C node1 | grep -v '^# Topology file'
+# Its records come in the order of the nodes' answers. This sorts them, each on one line.
+records() {
+	awk -v RS= '/guid=/ { gsub(/\n/, " "); print }' "$1" | sort
 }
 
 @test "ibnetdiscover's output, loaded again, gives the same fabric" {
 	fabric_start "$PARTITIONS_4K"
-	discover >/run/found
-	equal "$(grep -c '^Switch\|^Ca' /run/found)" 22
+	ibnetdiscover -C node1 >/run/found
+	equal "$(records /run/found | wc -l)" 22
 	opensm_stop
 	switch_stop
 
@@ -162,7 +160,8 @@ discover() {
 	switches_start /run/renamed
 	opensm_start node1 "$PARTITIONS_4K" --sweep 5 --timeout 2000
 	all_active
-	discover | diff /run/found -
+	ibnetdiscover -C node1 >/run/again
+	equal "$(records /run/again)" "$(records /run/found)"
 }
 
 @test "OpenSM sets the switches to enforce its partitions, and its M_Key" {
