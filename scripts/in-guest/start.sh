@@ -3,6 +3,8 @@
 # shellcheck disable=SC2154 # the settings that scripts/guest wrote
 # Process 1 of a guest: set up the network and the device, then run the command.
 set -eu
+# shellcheck source=/dev/null
+. "$ROOT/scripts/in-guest/cluster.sh"
 
 export HOME=/root TERM=$terminal
 export PATH=/usr/sbin:/usr/bin:$ROOT/scripts/in-guest/bin:$ROOT/build/bin:/usr/local/bin
@@ -47,14 +49,15 @@ mount_shares() {
 set_up_network() {
 	export GUEST_NETDEV=eth0 GUEST_ADDR=192.0.2.$1 GUEST_ADDR6=2001:db8::$1
 	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
-	if ((${#guests[@]} == 2)); then
-		export PEER_ADDR=192.0.2.$((3 - $1)) PEER_ADDR6=2001:db8::$((3 - $1))
+	if ((${#guests[@]} > 1)); then
+		export PEER_ADDR=192.0.2.$(($1 == 1 ? 2 : 1)) PEER_ADDR6=2001:db8::$(($1 == 1 ? 2 : 1))
+		name_nodes
 		modprobe virtio_net
 	else
 		modprobe dummy numdummies=0
 	fi
 	{
-		if ((${#guests[@]} == 2)); then
+		if ((${#guests[@]} > 1)); then
 			echo "link set eth1 up"
 			echo "address add 198.51.100.$1/24 dev eth1"
 		else
@@ -89,6 +92,10 @@ set_up_device() {
 	chmod 666 /dev/infiniband/*
 }
 
+serve_commands() {
+	env "${variables[@]}" busybox nc -ll -p 7000 -e "$ROOT/scripts/in-guest/node-server"
+}
+
 # kill_all_but PID...: all are stopped first, so that none can fork out of reach.
 kill_all_but() {
 	local process
@@ -99,6 +106,19 @@ kill_all_but() {
 	done
 	kill -CONT -1
 } 2>/dev/null
+
+# In any guest that has the module.
+no_findings() {
+	local name status=0 on=()
+
+	for name in "${guests[@]}"; do
+		[[ $name == node1 ]] || on=(on "$name")
+		"${on[@]}" test -e /proc/driver/sluice-findings || continue
+		"${on[@]}" sluicectl findings | sed "/^No findings/d; s/^/$name: /"
+		((PIPESTATUS[0] == 0)) || status=1
+	done
+	return "$status"
+}
 
 # Pipes, unlike files, survive a program's '>/dev/stderr'. They close when what
 # the command left behind is killed.
@@ -112,8 +132,10 @@ run_command() {
 	done
 	setsid -w env "${variables[@]}" "${command[@]}" </dev/null >/run/stdout 2>/run/stderr ||
 		status=$?
+	((!strict_mode)) || no_findings &>>/run/findings || status=123
 	kill_all_but "${relays[@]}" || true
 	wait "${relays[@]}"
+	((!strict_mode)) || cat /run/findings >>/run/guest/stderr
 	echo "$status" >/run/guest/status
 }
 
@@ -121,7 +143,8 @@ run_shell() {
 	local status=0
 
 	echo "This guest is thrown away when you leave it with 'exit'." >"$shell_tty"
-	PS1='guest:\w# ' setsid -wc env "${variables[@]}" bash --norc -i <>"$shell_tty" >&0 2>&0 || status=$?
+	PS1='\h:\w# ' setsid -wc env "${variables[@]}" bash --norc -i <>"$shell_tty" >&0 2>&0 || status=$?
+	((!strict_mode)) || no_findings &>"$shell_tty" || status=123
 	echo "$status" >/run/guest/status
 }
 
@@ -135,19 +158,27 @@ mount_shares
 offer_modules
 offer_software
 cd "$folder"
-if [[ $guest == second ]]; then
-	set_up_network 2
-	set_up_nvme_host 2
-	set_up_device "$peer_driver"
-	env "${variables[@]}" busybox nc -ll -p 7000 -e "$ROOT/scripts/in-guest/peer-server"
+number=${guest#node}
+((number == 1)) || driver=$peer_driver
+set_up_network "$number"
+set_up_nvme_host "$number"
+set_up_device "$driver"
+[[ $fabric != ib ]] || plug_into_switch "$number"
+[[ ! $nodes ]] || join_cluster
+if ((number > 1)); then
+	serve_commands
 	exit
 fi
-set_up_network 1
-set_up_nvme_host 1
-set_up_device "$driver"
-while ((${#guests[@]} == 2)) && ! peer true 2>/dev/null; do
-	sleep 0.2
+((${#guests[@]} == 1)) || serve_commands &
+[[ $fabric != ib ]] || start_switch
+for name in "${guests[@]:1}"; do
+	until on "$name" true 2>/dev/null; do
+		sleep 0.2
+	done
 done
+[[ $fabric != ib ]] || start_subnet_manager
+# The shell would report their end, when they are killed with the rest.
+disown -a
 : >/run/guest/started
 if ((${#command[@]})); then
 	run_command

@@ -52,7 +52,7 @@ kernel_complained() {
 show_console() {
 	local first
 
-	say "--- kernel log of the ${1##*/} guest"
+	say "--- kernel log of ${1##*/}"
 	if first=$(grep -anEm 1 "$KERNEL_REPORT|sysrq:" "$1/console.out"); then
 		first=${first%%:*}
 		sed -n "$((first > 15 ? first - 15 : 1)),+600p" "$1/console.out"

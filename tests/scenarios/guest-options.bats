@@ -45,3 +45,17 @@ guest() {
 	equal "$status" 1
 	matches "$output" "a release that is installed here .*, not '5.0.0-none'"
 }
+
+@test "a cluster that cannot be had is refused, with the cause" {
+	local count
+
+	for count in 1 9 04 four ''; do
+		run guest --nodes "$count" true
+		equal "$status" 1
+		matches "$output" "--nodes takes a number from 2 to 8, not '$count'"
+	done
+	run guest --nodes 3 --fabric myrinet true
+	matches "$output" "the fabric is roce or ib, not 'myrinet'"
+	run guest --nodes 3 --fabric ib true
+	matches "$output" '--fabric ib needs sluice in every guest'
+}

@@ -81,12 +81,13 @@ def job_for(number: int, options: str, runs: list[Run]) -> Job:
     parser.add_argument("-k", "--kernel", default="stock")
     parser.add_argument("-p", "--pair", action="store_true")
     parser.add_argument("--peer-driver")
+    parser.add_argument("--nodes")
     words = shlex.split(options)
     guest, _ = parser.parse_known_args(words)
     if ON_HOST in words[:1]:
         return Job(name, command, parse, expected, guest.kernel)
     return Job(name, in_guest(words, *command), parse, expected, guest.kernel,
-               2 if guest.pair or guest.peer_driver else 1)
+               2 if guest.pair or guest.peer_driver or guest.nodes else 1)
 
 
 def jobs(pattern: re.Pattern[str], slow: bool) -> list[Job]:
