@@ -18,6 +18,9 @@ inputs:
   kvm:
     description: "'true' runs the guest with KVM, which the runner must offer."
     default: "false"
+  strict:
+    description: "'true' turns strict mode on. In a guest, a finding fails the step."
+    default: "false"
   netdev:
     description: The interface for 'load'. Without one, a dummy interface with 192.0.2.1 is made.
     default: ""
@@ -32,5 +35,6 @@ runs:
         SLUICE_ACTION_RUN: ${{ inputs.run }}
         SLUICE_ACTION_OPTIONS: ${{ inputs.options }}
         SLUICE_ACTION_KVM: ${{ inputs.kvm }}
+        SLUICE_ACTION_STRICT: ${{ inputs.strict }}
         SLUICE_ACTION_NETDEV: ${{ inputs.netdev }}
       run: '"$GITHUB_ACTION_PATH/scripts/action"'

@@ -98,10 +98,13 @@ bool Qp::kicks_now(uint32_t wanted)
 int Qp::post_all(SendBuilder &builder)
 {
     const int error = builder.end();
-    const bool kick = !error && kicks_now(builder.publish());
+    const bool kick = error ? builder.starved() : kicks_now(builder.publish());
 
     sq.lock.unlock();
-    return kick ? uverbs::kick_qp(qp_base.context, qp_base.handle) : error;
+
+    const int kick_error = kick ? uverbs::kick_qp(qp_base.context, qp_base.handle) : 0;
+
+    return error ? error : kick_error;
 }
 
 [[gnu::flatten]] int post_send(ibv_qp *qp, ibv_send_wr *wr, ibv_send_wr **bad_wr) noexcept

@@ -74,6 +74,9 @@ public:
 
     bool has_work() const { return load(record_->work); }
 
+    bool strict() const { return load(record_->strict); }
+    void set_starved() { store(record_->starved, 1); }
+
     // The fence pairs with the kernel's between adding an entry and reading the
     // word: either it raises the event, or the next poll finds the entry.
     void arm(sluice_cq_arm condition)

@@ -51,10 +51,28 @@ struct SendQueue : WorkQueue {
         // Unsignalled sends leave the polled count behind.
         if (polled != oldest && polled - oldest <= done)
             ring.set_freed(polled);
-        else if (!signal_all && !(ring.at<sluice_send_wqe>(oldest).flags & SLUICE_WQE_SIGNALED))
+        else if (!is_signalled(oldest) && !ring.strict())
             ring.set_freed(oldest + 1);
         else
             return false;
+        return true;
+    }
+
+    bool is_signalled(uint32_t count) const
+    {
+        return signal_all || (ring.at<sluice_send_wqe>(count).flags & SLUICE_WQE_SIGNALED);
+    }
+
+    // The queue is full up to 'head'. If no completion will ever free a slot, this says so in
+    // the ring, and the caller kicks.
+    [[gnu::cold, gnu::noinline]] bool report_starving(uint32_t head)
+    {
+        if (!ring.strict())
+            return false;
+        for (uint32_t count = head - ring.entries(); count != head; ++count)
+            if (is_signalled(count))
+                return false;
+        ring.set_starved();
         return true;
     }
 
@@ -91,8 +109,10 @@ public:
         if (!(queue_->opcodes & opcode_set(opcode)) || (flags & ~(copied_flags | IBV_SEND_INLINE)))
             [[unlikely]]
             return reject(EINVAL);
-        if (!queue_->make_room(head_)) [[unlikely]]
+        if (!queue_->make_room(head_)) [[unlikely]] {
+            starved_ = queue_->report_starving(head_);
             return reject(ENOMEM);
+        }
         wqe_ = &queue_->ring.at<sluice_send_wqe>(head_);
         wqe_->wr_id = wr_id;
         wqe_->opcode = opcode;
@@ -213,12 +233,14 @@ public:
     uint32_t publish()
     {
         if (head_ == queue_->ring.producer()) [[unlikely]]
-            return SLUICE_KICK_NEVER;
+            return starved_ ? SLUICE_KICK_NOW : SLUICE_KICK_NEVER;
         if (binds_type_2_) [[unlikely]]
             store_keys(queue_->ring, head_);
         queue_->ring.set_producer(head_);
         return queue_->ring.kick_wanted();
     }
+
+    bool starved() const { return starved_; }
 
 private:
     // Gives each type 2 window the key that the kernel will make of its bind.
@@ -239,6 +261,7 @@ private:
     uint32_t head_ = 0;
     bool lacks_destination_ = false;
     bool binds_type_2_ = false;
+    bool starved_ = false;
 };
 
 } // namespace sluice

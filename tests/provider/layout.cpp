@@ -26,8 +26,10 @@ PIN(sluice_ring_record, kick, 128, 4);
 PIN(sluice_ring_record, state, 132, 4);
 PIN(sluice_ring_record, arm, 136, 4);
 PIN(sluice_ring_record, work, 140, 4);
+PIN(sluice_ring_record, strict, 144, 4);
 PIN(sluice_ring_record, polled, 192, 4);
 PIN(sluice_ring_record, srq_polled, 196, 4);
+PIN(sluice_ring_record, starved, 200, 4);
 
 static_assert(sizeof(sluice_ring_info) == 24);
 PIN(sluice_ring_info, mmap_offset, 0, 8);

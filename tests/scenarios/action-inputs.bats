@@ -27,11 +27,14 @@ refused() {
 	equal "$output" '<--share></a workspace><--pair><--env><A=$(touch c) *><--timeout><900><--kvm><-->'$'<bash><-eo><pipefail><-c><echo "$(a)"\n./b *>'
 	run scripts/action
 	equal "$output" '<--share></a workspace><--><bash><-eo><pipefail><-c><true>'
+	run env SLUICE_ACTION_STRICT=true scripts/action
+	matches "$output" '<--strict><-->'
 }
 
 @test "a wrong input is named" {
 	refused "the input 'mode' is guest or load, not 'host'" SLUICE_ACTION_MODE=host
 	refused "the input 'kvm' is true or false, not 'yes'" SLUICE_ACTION_KVM=yes
+	refused "the input 'strict' is true or false, not '1'" SLUICE_ACTION_STRICT=1
 	refused "the mode guest needs the input 'run'" SLUICE_ACTION_RUN=
 	refused "the input 'netdev' is for the mode load" SLUICE_ACTION_NETDEV=eth0
 	refused "cannot split the input 'options'" SLUICE_ACTION_OPTIONS="--env 'A=b"

@@ -4,6 +4,7 @@
 # links: direct roce
 # guest:
 # slow-guest: --kernel debug
+# slow-guest: --strict
 # slow-guest: --kernel 6.1
 # slow-guest: --kernel newest
 

@@ -3,6 +3,7 @@
 # Stock nvme-rdma against stock nvmet-rdma, in one guest.
 # guest:
 # slow-guest: --kernel debug
+# slow-guest: --strict
 # slow-guest: --kernel 6.1
 # slow-guest: --kernel newest
 # slow-guest: --kernel arm64

@@ -3,6 +3,8 @@
 # rdma-core's own test suite, as Debian ships it. docs/verbs.md lists what skips.
 # guest: --env SUITE_LINK=direct
 # slow-guest: --env SUITE_LINK=roce
+# slow-guest: --strict --env SUITE_LINK=direct
+# slow-guest: --strict --env SUITE_LINK=roce
 # slow-guest: --kernel 6.1 --env SUITE_LINK=direct
 # slow-guest: --kernel 6.1 --env SUITE_LINK=roce
 # slow-guest: --kernel newest --env SUITE_LINK=direct

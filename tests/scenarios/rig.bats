@@ -31,6 +31,16 @@ guest() {
 	matches "$output" 'WARNING: made by a test'
 }
 
+@test "--strict fails a command that succeeds, if any guest has a finding" {
+	local guest=("$BATS_TEST_DIRNAME/../../scripts/guest" --no-build --strict --cpus 1)
+
+	run "${guest[@]}" --pair peer mistake reuse_buffer
+	equal "$status" 123
+	matches "$output" 'node2: buffer-changed: mistake .*node2: +Cure'
+	run "${guest[@]}" sh -c 'mistake all corrected && rdma link del sluice0 && exit 7'
+	equal "$status" 7
+}
+
 @test "a timeout shows what the kernel was doing" {
 	run guest --timeout 1 sleep 1000
 	equal "$status" 124

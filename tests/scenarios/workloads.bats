@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Stock software with its default settings, as docs/workloads.md describes it.
 # slow-guest:
+# slow-guest: --strict
 # links: roce
 
 load helpers

@@ -14,6 +14,7 @@ constexpr int exit_usage = 2;
 // A mistake in the words is thrown as std::invalid_argument.
 int run_status(int count, char **words);
 int run_doctor(int count, char **words);
+int run_findings(int count, char **words);
 int run_inject(int count, char **words);
 
 // For argp: the command's one optional argument is a device.

@@ -53,9 +53,10 @@ _sluicectl() {
 
 	COMPREPLY=()
 	case $COMP_CWORD,${COMP_WORDS[1]},$previous,$typed in
-	1,*) _sluicectl_offer status doctor inject --help --version ;;
+	1,*) _sluicectl_offer status doctor findings inject --help --version ;;
 	*,status,*,-*) _sluicectl_offer --json --watch --help ;;
 	*,status,*) _sluicectl_devices ;;
+	*,findings,*) _sluicectl_offer --json --clear --help ;;
 	*,-*) _sluicectl_offer --help ;;
 	*,inject,*,=) typed='' _sluicectl_values "$previous" ;;
 	*,inject,=,*) _sluicectl_values "${COMP_WORDS[COMP_CWORD - 2]}" ;;

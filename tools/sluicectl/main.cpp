@@ -29,12 +29,16 @@ namespace
 constexpr struct {
     std::string_view name;
     int (*run)(int, char **);
-} commands[] = {{"status", run_status}, {"doctor", run_doctor}, {"inject", run_inject}};
+} commands[] = {{"status", run_status},
+                {"doctor", run_doctor},
+                {"findings", run_findings},
+                {"inject", run_inject}};
 
 constexpr char help[] = "Show, check and disturb sluice's RDMA devices.\v"
                         "Commands:\n"
                         "  status    addresses with their GID indexes, traffic, errors and load\n"
                         "  doctor    find what keeps RDMA from working, and how to mend it\n"
+                        "  findings  list the mistakes that strict mode has seen\n"
                         "  inject    make a device fail on demand\n"
                         "\n"
                         "'sluicectl COMMAND --help' says more about each.";
@@ -55,7 +59,7 @@ int run(int count, char **words)
     argp_err_exit_status = exit_usage;
     argp_parse(&parser, count, words, ARGP_IN_ORDER, &first, nullptr);
     if (first >= count)
-        throw std::invalid_argument("name a command: status, doctor or inject");
+        throw std::invalid_argument("name a command: status, doctor, findings or inject");
 
     for (const auto &command : commands) {
         if (command.name != words[first])
@@ -70,7 +74,7 @@ int run(int count, char **words)
         return status;
     }
     throw std::invalid_argument("there is no command '" + std::string(words[first]) +
-                                "'; choose from status, doctor, inject");
+                                "'; choose from status, doctor, findings, inject");
 }
 
 } // namespace

@@ -1,49 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <cstdio>
-#include <json-c/json_object.h>
-#include <new>
-
+#include "json.h"
 #include "report.h"
-#include "system.h"
-#include "text.h"
 
 namespace sluicectl
 {
 
 namespace
 {
-
-using Json = Owned<json_object, json_object_put>;
-
-Json own(json_object *object)
-{
-    if (!object)
-        throw std::bad_alloc();
-    return Json(object);
-}
-
-Json string(const std::string &text)
-{
-    return own(json_object_new_string(printable(text).c_str()));
-}
-
-// An empty Json is null.
-void set(const Json &object, const char *key, Json value)
-{
-    if (json_object_object_add(object.get(), key, value.release()))
-        throw std::bad_alloc();
-}
-
-template <typename T>
-Json array(const std::vector<T> &items, Json (*convert)(const T &))
-{
-    Json result = own(json_object_new_array());
-
-    for (const auto &item : items)
-        if (json_object_array_add(result.get(), convert(item).release()))
-            throw std::bad_alloc();
-    return result;
-}
 
 Json from_counters(const Counters &counters)
 {
@@ -111,11 +74,7 @@ void print_json(const Report &report)
 
     set(result, "devices", array(report.devices, from_device));
     set(result, "target", report.target.loaded ? from_target(report.target) : nullptr);
-
-    const char *text = json_object_to_json_string_ext(result.get(), JSON_C_TO_STRING_PLAIN);
-    if (!text)
-        throw std::bad_alloc();
-    std::puts(text);
+    print(result);
 }
 
 } // namespace sluicectl

@@ -117,9 +117,13 @@ enum sluice_cq_arm {
  * @work: CQs only, since version 2. Not zero if work of one of the CQ's QPs may be
  *        waiting for a CPU. A provider that finds the CQ empty then calls
  *        SLUICE_METHOD_CQ_WORK, which clears it. The work is done even if it does not.
+ * @strict: send rings only, since version 2. Not zero in strict mode, where the provider
+ *          frees a slot only when it polls that WQE's completion, or a later one.
  * @reserved2: zero
  * @polled: work rings only; the provider's. How far the program has seen completions.
  * @srq_polled: send rings only; the provider's. Those of @srq_taken that it has given back.
+ * @starved: with @strict. The provider sets it and kicks when it refuses a post because the
+ *           ring is full of unsignalled WQEs. The kernel clears it.
  * @reserved3: zero
  *
  * Entries follow the record. Both counts wrap at 2^32, and count N names entry
@@ -142,10 +146,12 @@ struct sluice_ring_record {
 	__u32 state;
 	__u32 arm;
 	__u32 work;
-	__u32 reserved2[12];
+	__u32 strict;
+	__u32 reserved2[11];
 	__u32 polled;
 	__u32 srq_polled;
-	__u32 reserved3[14];
+	__u32 starved;
+	__u32 reserved3[13];
 };
 
 /**

@@ -14,7 +14,7 @@ LAYERS = (
     (r"link/[^/]*",),
     (r"link/roce/.*", r"link/ib/.*"),
     (r"transport/.*",),
-    (r"fault/.*",),
+    (r"fault/.*", r"strict/.*"),
     (r"verbs/.*",),
     (r"[^/]*",),
 )

@@ -36,6 +36,9 @@ struct sluice_settings {
 	bool gso;
 	bool batch;
 	bool pi;
+	bool strict;
+	unsigned int strict_ignore;
+	unsigned int strict_seed;
 	unsigned int vectors;
 	unsigned int max_srq;
 	unsigned int dm_size;
@@ -48,7 +51,7 @@ struct sluice_settings {
  * @port: its kind of port
  * @ib: the port, if it is an InfiniBand one
  * @node: in the list of all ports
- * @settings: @settings.direct, @settings.gso and @settings.batch may change at any time
+ * @settings: those that have a file in sysfs may change at any time
  * @state: the port's; written under the RTNL, or an InfiniBand port's lock
  * @mtu: the port's active MTU; likewise
  * @pkeys: its P_Key table; likewise
@@ -72,6 +75,9 @@ struct sluice_settings {
  * @cleared: each of the standard counts when it was last reset
  * @objects: how many of each kind programs have, and then the kernel
  * @dm_used: the bytes of device memory that they have
+ * @strict_qps: how many strict QPs it has ever had
+ * @deregistrations: count of MRs that went since the first of those
+ * @deregistered: the keys of the latest
  */
 struct sluice_device {
 	struct ib_device ibdev;
@@ -102,6 +108,9 @@ struct sluice_device {
 	u64 cleared[SLUICE_STANDARD_COUNTS];
 	atomic_t objects[2][SLUICE_OBJECTS];
 	atomic64_t dm_used;
+	atomic_t strict_qps;
+	atomic_t deregistrations;
+	u32 deregistered[256];
 };
 
 static inline struct sluice_device *to_sluice(const struct ib_device *ibdev)

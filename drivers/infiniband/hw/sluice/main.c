@@ -15,6 +15,7 @@
 #include "memory/mapping.h"
 #include "memory/pager.h"
 #include "parent.h"
+#include "strict/findings.h"
 #include "transport/batch.h"
 #include "transport/hooks.h"
 #include "transport/vector.h"
@@ -39,6 +40,23 @@ module_param_named(max_srq, defaults.max_srq, uint, 0644);
 MODULE_PARM_DESC(max_srq, "Most SRQs; 0 makes an adapter without them (default: 65536)");
 module_param_named(dm_size, defaults.dm_size, uint, 0644);
 MODULE_PARM_DESC(dm_size, "Bytes of device memory; 0 for none (default: 1048576)");
+
+static int set_kinds(const char *text, const struct kernel_param *parameter)
+{
+	return sluice_finding_kinds_parse(text, parameter->arg);
+}
+
+static int get_kinds(char *text, const struct kernel_param *parameter)
+{
+	return sluice_finding_kinds_show(text, *(unsigned int *)parameter->arg);
+}
+
+module_param_named(strict, defaults.strict, bool, 0644);
+MODULE_PARM_DESC(strict, "Be as late as hardware may be, and report mistakes (default: off)");
+module_param_call(strict_ignore, set_kinds, get_kinds, &defaults.strict_ignore, 0644);
+MODULE_PARM_DESC(strict_ignore, "Kinds of finding to leave out, with commas (default: none)");
+module_param_named(strict_seed, defaults.strict_seed, uint, 0644);
+MODULE_PARM_DESC(strict_seed, "Seed of strict mode's delays (default: 0)");
 
 static int add_link(const char *name, struct net_device *ndev, const struct sluice_port_ops *kind)
 {
@@ -78,6 +96,7 @@ static const struct {
 	{ sluice_vectors_init, sluice_vectors_exit },
 	{ sluice_workers_init, sluice_workers_exit },
 	{ sluice_batches_init, sluice_batches_exit },
+	{ sluice_findings_init, sluice_findings_exit },
 	{ sluice_parents_init, sluice_parents_exit },
 	{ sluice_listeners_init, sluice_listeners_exit },
 	{ sluice_interfaces_init, sluice_interfaces_exit },

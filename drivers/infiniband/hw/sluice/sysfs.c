@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "link/ib/cable.h"
+#include "strict/findings.h"
 #include "sysfs.h"
 #include "transport/vector.h"
 
@@ -62,7 +63,24 @@ static struct switch_file switches[] = {
 	  offsetof(struct sluice_settings, direct) },
 	{ __ATTR(gso, 0644, switch_show, switch_store), offsetof(struct sluice_settings, gso) },
 	{ __ATTR(batch, 0644, switch_show, switch_store), offsetof(struct sluice_settings, batch) },
+	{ __ATTR(strict, 0644, switch_show, switch_store),
+	  offsetof(struct sluice_settings, strict) },
 };
+
+static ssize_t strict_ignore_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sluice_finding_kinds_show(text,
+					 READ_ONCE(device_of(device)->settings.strict_ignore));
+}
+
+static ssize_t strict_ignore_store(struct device *device, struct device_attribute *attr,
+				   const char *text, size_t length)
+{
+	return sluice_finding_kinds_parse(text, &device_of(device)->settings.strict_ignore) ?:
+	       length;
+}
+
+static DEVICE_ATTR_RW(strict_ignore);
 
 static ssize_t peer_show(struct device *device, struct device_attribute *attr, char *text)
 {
@@ -78,8 +96,8 @@ static ssize_t peer_store(struct device *device, struct device_attribute *attr, 
 static DEVICE_ATTR_RW(peer);
 
 static struct attribute *settings_attrs[] = {
-	&switches[0].file.attr, &switches[1].file.attr, &switches[2].file.attr, &dev_attr_peer.attr,
-	NULL
+	&switches[0].file.attr, &switches[1].file.attr, &switches[2].file.attr,
+	&switches[3].file.attr, &dev_attr_strict_ignore.attr, &dev_attr_peer.attr, NULL
 };
 
 static umode_t setting_mode(struct kobject *kobj, struct attribute *attr, int index)

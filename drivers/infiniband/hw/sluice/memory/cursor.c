@@ -22,7 +22,8 @@ static noinline void *paged_span(struct sluice_cursor *cursor, u64 iova, u32 *le
 		return memory;
 
 	needed = clamp(-cursor->beyond, *length, cursor->sge->length - cursor->offset);
-	cursor->faulted = sluice_pager_miss(grant->paged, cursor->waiter, address, needed, write) ?
+	cursor->faulted = cursor->waiter &&
+			  sluice_pager_miss(grant->paged, cursor->waiter, address, needed, write) ?
 			  SLUICE_NOT_YET : SLUICE_REFUSED;
 	return NULL;
 }

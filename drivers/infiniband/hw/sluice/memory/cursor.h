@@ -47,7 +47,7 @@ enum sluice_cursor_fault {
  * @access: the IB_ACCESS_* bits needed
  * @region: held only during a copy
  * @crc: while sluice_cursor_sum() runs
- * @waiter: waits for the pages that are absent
+ * @waiter: waits for the pages that are absent; without one, they are refused
  * @faulted: 0, or an enum sluice_cursor_fault
  *
  * The creator makes sure that the payload is as long as what is copied.

@@ -40,7 +40,8 @@ static DEFINE_PER_CPU(struct task_struct *, threads);
 static bool should_try(struct sluice_qp *qp)
 {
 	return sluice_thrift_tries(&qp->sq.batch.thrift) && sluice_qp_is(qp, SLUICE_RELIABLE) &&
-	       sluice_qp_may(qp, SLUICE_FETCH) && READ_ONCE(qp->dev->settings.batch);
+	       sluice_qp_may(qp, SLUICE_FETCH) && READ_ONCE(qp->dev->settings.batch) &&
+	       !sluice_qp_is_strict(qp);
 }
 
 static void run_now(struct sluice_qp *qp, enum sluice_runner runner)

@@ -3,6 +3,7 @@
 #include "transport/completer.h"
 #include "transport/requester.h"
 #include "transport/retry.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 
 static enum sluice_op op_of(const struct sluice_sq *sq, u32 count)
@@ -56,6 +57,8 @@ bool sluice_completer_retire(struct sluice_qp *qp)
 	while (sq->retired != sq->acked) {
 		if (sq->sending && sq->retired == sq->sending_wqe)
 			return false;
+		if (sluice_qp_is_strict(qp) && sluice_strict_holds_completion(qp))
+			return false;
 		if (sluice_completer_retire_one(qp, sluice_sq_send(sq, sq->retired)->status))
 			return false;
 	}
@@ -73,6 +76,8 @@ void sluice_completer_fail(struct sluice_qp *qp, enum ib_wc_status status)
 {
 	struct sluice_sq *sq = &qp->sq;
 
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_check_failure(qp, status);
 	sluice_sq_send(sq, sq->acked)->status = status;
 	sq->next = ++sq->acked;
 	sluice_qp_fail_sends(qp, status);
@@ -315,6 +320,8 @@ void sluice_completer_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 		sluice_retry_congested(qp);
 		return;
 	}
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_hear(qp, burst);
 	if (burst->op == SLUICE_OP_READ_DATA && (burst->flags & SLUICE_BURST_CONGESTED))
 		sluice_retry_congested(qp);
 

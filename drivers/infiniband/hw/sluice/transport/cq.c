@@ -125,6 +125,8 @@ void sluice_cq_overrun(struct sluice_cq *cq)
 static int make_room(struct sluice_cq *cq, bool flush, struct sluice_cq_source *source)
 {
 	if (!flush && !cq->has_flushes && !cq->ibcq.shared) {
+		if (!cq->overrun)
+			WRITE_ONCE(cq->overflowed, true);
 		sluice_cq_overrun(cq);
 		if (cq->ring.mapping)
 			return -EOVERFLOW;

@@ -37,6 +37,18 @@ struct sluice_cq_source {
 };
 
 /**
+ * struct sluice_feeders - the depths of the strict QPs' queues that complete to a CQ
+ * @sends: of their send queues together
+ * @receives: of their own receive queues together
+ * @srq: of the deepest SRQ that one of them has had
+ */
+struct sluice_feeders {
+	atomic64_t sends;
+	atomic64_t receives;
+	u32 srq;
+};
+
+/**
  * struct sluice_cq - a completion queue
  * @ibcq: the core's CQ
  * @lock: protects all that changes, except what a program writes to @ring.
@@ -57,6 +69,8 @@ struct sluice_cq_source {
  * @moderation_period: microseconds that end it; 0 for no moderation
  * @held: completions since an event was held back; 0 if none is
  * @moderation_timer: runs while an event is held
+ * @overflowed: completions have overrun it, and strict mode has yet to say so
+ * @feeders: for that
  */
 struct sluice_cq {
 	struct ib_cq ibcq;
@@ -77,6 +91,8 @@ struct sluice_cq {
 	u16 moderation_period;
 	u32 held;
 	struct hrtimer moderation_timer;
+	int overflowed;
+	struct sluice_feeders feeders;
 };
 
 static inline struct sluice_cq *to_sluice_cq(struct ib_cq *ibcq)

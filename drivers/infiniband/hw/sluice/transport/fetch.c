@@ -3,6 +3,7 @@
 #include "transport/fetch.h"
 #include "transport/hooks.h"
 #include "transport/psn.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 
 static int posted(const struct sluice_sq *sq)
@@ -14,16 +15,17 @@ static int posted(const struct sluice_sq *sq)
 }
 
 /**
- * sluice_sq_peek() - make the next posted WQE readable at @sq->fetched
- * @sq: the send side
+ * sluice_sq_peek() - make the next posted WQE readable at @qp->sq.fetched
+ * @qp: the QP
  *
  * If there is none, the ring asks for a kick. Otherwise it does not, and the
- * caller must make sure that somebody comes back.
+ * caller must make sure that somebody comes back. A strict QP sees every post.
  *
  * Return: 1, 0 if there is none, or -EIO if the doorbell record is corrupt.
  */
-int sluice_sq_peek(struct sluice_sq *sq)
+int sluice_sq_peek(struct sluice_qp *qp)
 {
+	struct sluice_sq *sq = &qp->sq;
 	int count = posted(sq);
 
 	lockdep_assert_held(&sq->lock);
@@ -34,7 +36,8 @@ int sluice_sq_peek(struct sluice_sq *sq)
 			return count;
 	}
 
-	sluice_ring_refuse_kick(&sq->ring);
+	if (!sluice_qp_is_strict(qp))
+		sluice_ring_refuse_kick(&sq->ring);
 	if (sq->ring.mapping)
 		sluice_wqe_copy(sluice_sq_wqe(sq, sq->fetched),
 				sluice_ring_entry(&sq->ring, sq->fetched), &sq->limits);
@@ -54,10 +57,13 @@ static bool may_be_empty(const struct sluice_sq *sq, const struct sluice_send_wq
  * Is a SEND or WRITE posted that need not wait, with at most a registration before
  * it? Only a hint: the WQEs are unchecked.
  */
-bool sluice_sq_transfer_follows(const struct sluice_sq *sq)
+bool sluice_sq_transfer_follows(struct sluice_qp *qp)
 {
+	const struct sluice_sq *sq = &qp->sq;
 	int i, count = min(posted(sq), 2);
 
+	if (sluice_qp_is_strict(qp))
+		count = min_t(int, count, sluice_strict_startable(qp));
 	for (i = 0; i < count; i++) {
 		const struct sluice_send_wqe *wqe = sluice_ring_entry(&sq->ring, sq->fetched + i);
 		u8 opcode = READ_ONCE(wqe->opcode);
@@ -128,14 +134,14 @@ bool sluice_sq_fetch(struct sluice_qp *qp)
 	struct sluice_sq *sq = &qp->sq;
 	const struct sluice_send_wqe *wqe = sluice_sq_wqe(sq, sq->fetched);
 	struct sluice_send *send = sluice_sq_send(sq, sq->fetched);
-	int found = sluice_sq_peek(sq);
+	int found = sluice_sq_peek(qp);
 	enum sluice_op op;
 	u8 injected;
 	int length;
 
 	if (found < 0)
 		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its send ring is corrupt");
-	if (found <= 0)
+	if (found <= 0 || (sluice_qp_is_strict(qp) && !sluice_strict_startable(qp)))
 		return false;
 
 	if (must_wait(qp, wqe)) {
@@ -143,6 +149,8 @@ bool sluice_sq_fetch(struct sluice_qp *qp)
 		return false;
 	}
 
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_check_start(qp);
 	op = sluice_wqe_kind(wqe)->op;
 	length = sluice_wqe_check(wqe, &sq->limits);
 	*send = (struct sluice_send){ .psn = sq->next_psn, .length = max(length, 0) };

@@ -5,8 +5,8 @@
 
 #include "transport/qp.h"
 
-int sluice_sq_peek(struct sluice_sq *sq);
-bool sluice_sq_transfer_follows(const struct sluice_sq *sq);
+int sluice_sq_peek(struct sluice_qp *qp);
+bool sluice_sq_transfer_follows(struct sluice_qp *qp);
 bool sluice_sq_fetch(struct sluice_qp *qp);
 
 #endif

@@ -51,7 +51,7 @@ static int flush_send(struct sluice_qp *qp)
 	struct sluice_sq *sq = &qp->sq;
 
 	if (sq->retired == sq->fetched) {
-		if (sluice_sq_peek(sq) <= 0)
+		if (sluice_sq_peek(qp) <= 0)
 			return 0;
 		sq->fetched++;
 	}
@@ -102,5 +102,5 @@ void sluice_flush(struct sluice_qp *qp)
 bool sluice_flush_sends_done(struct sluice_qp *qp)
 {
 	flush_locked(qp);
-	return qp->sq.retired == qp->sq.fetched && sluice_sq_peek(&qp->sq) <= 0;
+	return qp->sq.retired == qp->sq.fetched && sluice_sq_peek(qp) <= 0;
 }

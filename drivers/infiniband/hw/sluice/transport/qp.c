@@ -5,6 +5,7 @@
 #include "transport/requester.h"
 #include "transport/responder.h"
 #include "transport/retry.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 #include "transport/xrc.h"
 
@@ -105,8 +106,11 @@ int sluice_qp_complete(struct sluice_qp *qp, struct sluice_cq *cq, struct sluice
 	err = sluice_cq_push(cq, cqe, solicited, source);
 	if (!err)
 		trace_sluice_completion(qp, cqe);
-	if (unlikely(READ_ONCE(cq->overrun)))
+	if (unlikely(READ_ONCE(cq->overrun))) {
+		if (err && sluice_qp_is_strict(qp))
+			sluice_strict_check_overrun(qp, cq, cqe);
 		sluice_qp_fail(qp, IB_EVENT_QP_FATAL, "its CQ has overrun");
+	}
 	return err == -EAGAIN ? err : 0;
 }
 
@@ -209,6 +213,8 @@ void sluice_qp_reset(struct sluice_qp *qp)
 		sluice_cq_forget(qp->sq.cq, qp->qpn, &qp->sq.source);
 	if (responder->cq)
 		sluice_cq_forget(responder->cq, qp->qpn, &responder->source);
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_reset(qp);
 	sluice_work_cancel(&qp->work);
 	qp->events = 0;
 }

@@ -29,6 +29,8 @@
 #include "transport/window.h"
 #include "transport/wqe.h"
 
+struct sluice_strict;
+
 /* Which way a side's payload moves. */
 enum sluice_direction {
 	SLUICE_OUTGOING,
@@ -336,6 +338,7 @@ struct sluice_qp_attr {
  * @state_lock: decides between two sides that fail at once
  * @attr: see its type
  * @domain: on whose behalf keys are used
+ * @strict: set if the QP was made in strict mode
  * @flow: the links' state
  * @events: bit N is set while event N is due
  * @work: does all that the QP defers, and raises @events
@@ -356,6 +359,7 @@ struct sluice_qp {
 	spinlock_t state_lock; /* see above */
 	struct sluice_qp_attr attr;
 	struct sluice_domain domain;
+	struct sluice_strict *strict;
 	struct sluice_flow flow;
 	unsigned long events;
 	struct sluice_work work;
@@ -383,6 +387,11 @@ enum sluice_runner {
 static inline bool sluice_qp_may(const struct sluice_qp *qp, enum sluice_permit any)
 {
 	return sluice_state_permits(READ_ONCE(qp->state), any & ~qp->lacks);
+}
+
+static inline bool sluice_qp_is_strict(const struct sluice_qp *qp)
+{
+	return unlikely(qp->strict);
 }
 
 static inline bool sluice_qp_is(const struct sluice_qp *qp, enum sluice_trait trait)

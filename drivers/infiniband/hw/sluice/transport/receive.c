@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/hooks.h"
 #include "transport/receive.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 
 /*
@@ -63,7 +64,12 @@ int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 o
 	err = sluice_cursor_place(&to, from, length, following, &qp->responder.seam);
 	if (likely(!to.faulted))
 		return err;
-	return to.faulted == SLUICE_NOT_YET ? -EAGAIN : IB_WC_LOC_PROT_ERR;
+	if (to.faulted == SLUICE_NOT_YET)
+		return -EAGAIN;
+
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_check_receive(qp, to.sge->lkey);
+	return IB_WC_LOC_PROT_ERR;
 }
 
 /* Prepare the completion of the message that @burst ends. The caller may add to it. */

@@ -7,6 +7,7 @@
 #include "transport/psn.h"
 #include "transport/receive.h"
 #include "transport/reply.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 #include "transport/xrc.h"
 
@@ -368,7 +369,8 @@ void sluice_reply_run(struct sluice_qp *qp)
 		struct sluice_reply *reply = oldest_unsent(qp);
 		int bytes;
 
-		if (sluice_waits(&responder->waiters[SLUICE_OUTGOING]))
+		if (sluice_waits(&responder->waiters[SLUICE_OUTGOING]) ||
+		    (sluice_qp_is_strict(qp) && sluice_strict_holds_answer(qp, reply)))
 			return;
 		if (sent >= SLUICE_TURN_BYTES) {
 			sluice_defer(&qp->work);

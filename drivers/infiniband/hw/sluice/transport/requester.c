@@ -6,6 +6,7 @@
 #include "transport/requester.h"
 #include "transport/retry.h"
 #include "transport/stall.h"
+#include "transport/strict.h"
 #include "transport/trace.h"
 
 /* Work is measured in payload bytes, and a burst's headers count as this many. */
@@ -207,7 +208,7 @@ static void describe(struct sluice_qp *qp, const struct sluice_send_wqe *wqe,
  * of the window. If that one fails to go, a retransmission asks, so this is only for
  * consumers that allow retries.
  */
-static bool wants_ack(const struct sluice_qp *qp, const struct sluice_burst *burst)
+static bool wants_ack(struct sluice_qp *qp, const struct sluice_burst *burst)
 {
 	const struct sluice_sq *sq = &qp->sq;
 	u32 most = min_t(u32, sq->retry.window.size, SLUICE_USUAL_WINDOW) / 4;
@@ -217,7 +218,7 @@ static bool wants_ack(const struct sluice_qp *qp, const struct sluice_burst *bur
 	       sq->next_psn + burst->packets - sq->asked_psn >= most ||
 	       !qp->attr.timeout || !qp->attr.retry_cnt ||
 	       burst->packets >= sluice_window_room(sq) ||
-	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(sq);
+	       !sluice_qp_may(qp, SLUICE_FETCH) || !sluice_sq_transfer_follows(qp);
 }
 
 /* @train has stopped. Its packets count as never sent, unless they were @repeats. */
@@ -439,6 +440,8 @@ void sluice_requester_run(struct sluice_qp *qp, enum sluice_runner runner)
 {
 	u32 spent = 0;
 
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_run(qp, runner);
 	while (run_stretch(qp, &spent, budgets[runner]))
 		if (runner != SLUICE_RUN_ATOMIC)
 			cond_resched();

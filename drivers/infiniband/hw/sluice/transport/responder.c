@@ -7,6 +7,7 @@
 #include "transport/receive.h"
 #include "transport/reply.h"
 #include "transport/responder.h"
+#include "transport/strict.h"
 
 /* Parked work is measured in payload bytes, and done so much at a time. */
 enum {
@@ -266,6 +267,8 @@ void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	u32 end = burst->payload->beyond + burst->length;
 
+	if (sluice_qp_is_strict(qp))
+		sluice_strict_hear(qp, burst);
 	if (unlikely(sluice_parking_in_use(&qp->responder.parking)) && holds_back(qp, burst))
 		return;
 

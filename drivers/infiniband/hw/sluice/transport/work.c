@@ -227,6 +227,7 @@ void sluice_backlog_help(struct sluice_backlog *backlog, struct sluice_bell *bel
 		guard(preempt)();
 		scoped_guard(spinlock_irqsave, &backlogs_lock) {
 			backlog->poller = spins ? current : NULL;
+			WRITE_ONCE(backlog->waits, backlog->waits + 1);
 			work = claim_work(backlog);
 			WRITE_ONCE(*bell->word, !list_empty(&backlog->works));
 		}

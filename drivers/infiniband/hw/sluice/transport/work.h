@@ -11,12 +11,14 @@
  * @node: among the backlogs that have work
  * @poller: the task that last helped, if it looks like one that never sleeps. Only a name.
  * @ticket: drawn when it last went to the end of those
+ * @waits: how often the program has come to help, having nothing else to do
  */
 struct sluice_backlog {
 	struct list_head works;
 	struct list_head node;
 	const void *poller;
 	unsigned long ticket;
+	u32 waits;
 };
 
 /* The word that asks a program for its CPU, as it polls a CQ. */

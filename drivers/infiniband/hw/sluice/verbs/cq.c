@@ -3,8 +3,10 @@
 
 #include "compat/cq.h"
 #include "link/path.h"
+#include "strict/strict.h"
 #include "transport/cq.h"
 #include "transport/vector.h"
+#include "verbs/qp.h"
 #include "verbs/verbs.h"
 
 /* Make a ring of at least @cqe entries, and tell the program where it is. */
@@ -148,6 +150,20 @@ static void to_wc(struct ib_wc *wc, const struct sluice_cqe *cqe, bool roce)
 		wc->wc_flags |= IB_WC_WITH_VLAN;
 }
 
+/* The entries up to @end are being polled. */
+static void free_strict_slots(struct sluice_cq *cq, u32 end)
+{
+	u32 count;
+
+	for (count = cq->ring.record->consumer; count != end; count++) {
+		const struct sluice_cqe *cqe = sluice_ring_entry(&cq->ring, count);
+		struct ib_qp *ibqp = (struct ib_qp *)(uintptr_t)cqe->kernel[SLUICE_CQE_QP];
+
+		if (!(cqe->opcode & IB_WC_RECV) && sluice_qp_is_strict(to_sluice_qp(ibqp)))
+			WRITE_ONCE(to_sluice_qp(ibqp)->strict->polled, cqe->sq_count);
+	}
+}
+
 static int sluice_poll_cq(struct ib_cq *ibcq, int most, struct ib_wc *wc)
 {
 	struct sluice_cq *cq = to_sluice_cq(ibcq);
@@ -159,6 +175,8 @@ static int sluice_poll_cq(struct ib_cq *ibcq, int most, struct ib_wc *wc)
 	consumed = cq->ring.record->consumer;
 	for (count = 0; count < most && consumed != cq->produced; count++)
 		to_wc(&wc[count], sluice_ring_entry(&cq->ring, consumed++), roce);
+	if (unlikely(atomic64_read(&cq->feeders.sends)))
+		free_strict_slots(cq, consumed);
 	sluice_ring_set_consumer(&cq->ring, consumed);
 
 	if (!list_empty(&cq->waiters))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's attributes and state transitions. A modify that fails changes nothing. */
 #include "link/port.h"
+#include "strict/strict.h"
 #include "transport/completer.h"
 #include "transport/flush.h"
 #include "transport/requester.h"
@@ -167,6 +168,7 @@ static int sluice_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 	}
 
 	guard(mutex)(&handle->modify_lock);
+	sluice_strict_hurry(qp);
 	sluice_batch_hurry(qp);
 	sluice_responder_hurry(qp);
 	to = apply(qp, attr, mask, &path, &replies);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The life of an MR, whatever its memory. */
 #include "memory/pager.h"
+#include "strict/strict.h"
 #include "verbs/mr.h"
 #include "verbs/verbs.h"
 
@@ -106,6 +107,8 @@ int sluice_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	if (sluice_region_destroy(&dev->keys, mr->region))
 		return sluice_refuse(&dev->ibdev, -EBUSY, "a window is bound to the MR");
 
+	if (unlikely(atomic_read(&dev->strict_qps)))
+		sluice_strict_note_deregistration(dev, ibmr->lkey);
 	RCU_INIT_POINTER(mr->paged, NULL);
 	release_backing(&mr->backing);
 	sluice_object_uncharge(dev, SLUICE_OBJECT_MR, sluice_is_kernel_pd(ibmr->pd));

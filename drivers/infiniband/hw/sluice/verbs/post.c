@@ -3,6 +3,7 @@
  * Posting by kernel consumers, from any context. They write the same rings in the
  * same format as the provider does, so that there is one data path.
  */
+#include "strict/strict.h"
 #include "transport/ah.h"
 #include "verbs/mr.h"
 #include "verbs/qp.h"
@@ -133,6 +134,12 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 	return kind->op == SLUICE_OP_NONE ? 0 : write_payload(wqe, wr, &qp->sq.limits);
 }
 
+static bool has_slot(struct sluice_qp *qp, u32 producer)
+{
+	return (!sluice_qp_is_strict(qp) || sluice_strict_has_slot(qp, producer)) &&
+	       sluice_ring_used(&qp->sq.ring, producer) != qp->sq.ring.size;
+}
+
 static int sluice_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
@@ -150,8 +157,8 @@ static int sluice_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	spin_lock_irqsave(&qp->sq.post_lock, flags);
 	for (producer = ring->record->producer; wr; wr = wr->next, producer++) {
-		err = sluice_ring_used(ring, producer) == ring->size ? -ENOMEM :
-		      write_send(qp, sluice_ring_entry(ring, producer), wr);
+		err = has_slot(qp, producer) ?
+		      write_send(qp, sluice_ring_entry(ring, producer), wr) : -ENOMEM;
 		if (err) {
 			*bad_wr = wr;
 			break;

@@ -3,6 +3,7 @@
 #include <linux/memcontrol.h>
 
 #include "link/multicast.h"
+#include "strict/strict.h"
 #include "transport/dispatch.h"
 #include "transport/responder.h"
 #include "verbs/context.h"
@@ -195,12 +196,19 @@ static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_a
 
 	sluice_qp_init(qp, qp->responder.xrcd ? &to_sluice_xrcd(init->xrcd)->backlog :
 						sluice_backlog_of(owner));
-	err = sluice_qp_publish(qp, init->qp_type);
+	/* QP0 and QP1 are the core's, and would only make the port slow. */
+	if (READ_ONCE(dev->settings.strict) && init->qp_type > IB_QPT_GSI)
+		err = sluice_strict_create(qp);
 	if (err)
 		goto destroy_flow;
+	err = sluice_qp_publish(qp, init->qp_type);
+	if (err)
+		goto destroy_strict;
 	qp->flow.qpn = qp->qpn;
 	return qp;
 
+destroy_strict:
+	sluice_strict_destroy(qp);
 destroy_flow:
 	sluice_flow_destroy(&qp->flow);
 destroy_responder:
@@ -216,12 +224,14 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct sluice_qp *qp = to_sluice_qp(ibqp);
 
+	sluice_strict_hurry(qp);
 	sluice_batch_hurry(qp);
 	sluice_responder_hurry(qp);
 	/* The number is given up last: purging a CQ goes by it. */
 	sluice_qp_reset(qp);
 	sluice_qp_unpublish(qp);
 
+	sluice_strict_destroy(qp);
 	sluice_flow_destroy(&qp->flow);
 	responder_destroy(&qp->responder);
 	sq_destroy(&qp->sq);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A strict QP's life, and the room in its queues. */
+#include <linux/jhash.h>
+
+#include "strict/strict.h"
+
+static void identify(struct sluice_author *author, const struct sluice_qp *qp)
+{
+	if (qp->domain.kernel) {
+		author->uid = INVALID_UID;
+		strscpy(author->name, qp->domain.pd->res.kern_name ?: "", sizeof(author->name));
+		return;
+	}
+	author->pid = get_pid(task_tgid(current));
+	author->uid = current_euid();
+	get_task_comm(author->name, current->group_leader);
+}
+
+/* Add the QP's queues to those that feed its CQs, or with a @sign of -1 take them away. */
+static void feed_cqs(const struct sluice_qp *qp, int sign)
+{
+	const struct sluice_responder *responder = &qp->responder;
+
+	if (qp->sq.cq)
+		atomic64_add(sign * (s64)qp->sq.ring.size, &qp->sq.cq->feeders.sends);
+	if (qp->lacks)
+		return;
+
+	if (!responder->srq)
+		atomic64_add(sign * (s64)responder->rq.ring.size, &responder->cq->feeders.receives);
+	else if (READ_ONCE(responder->srq->rq.ring.size) > READ_ONCE(responder->cq->feeders.srq))
+		WRITE_ONCE(responder->cq->feeders.srq, READ_ONCE(responder->srq->rq.ring.size));
+}
+
+/* Make a new QP strict, before packets can find it. */
+int sluice_strict_create(struct sluice_qp *qp)
+{
+	struct sluice_device *dev = qp->dev;
+	struct sluice_strict *strict;
+
+	strict = kvzalloc(struct_size(strict, watches, qp->sq.ring.size), GFP_KERNEL_ACCOUNT);
+	if (!strict)
+		return -ENOMEM;
+
+	strict->qp = qp;
+	strict->seed = jhash_1word(atomic_inc_return(&dev->strict_qps), dev->settings.strict_seed);
+	identify(&strict->author, qp);
+	sluice_strict_pace_init(strict);
+	feed_cqs(qp, 1);
+	qp->sq.ring.record->strict = 1;
+	qp->strict = strict;
+	return 0;
+}
+
+/* The QP is in RESET, where no packet looks at this. */
+void sluice_strict_destroy(struct sluice_qp *qp)
+{
+	struct sluice_strict *strict = qp->strict;
+
+	if (!strict)
+		return;
+
+	feed_cqs(qp, -1);
+	put_pid(strict->author.pid);
+	put_pid(strict->poster);
+	kvfree(strict);
+}
+
+/* A kernel consumer is posting, under its lock. The provider does the same for a program. */
+bool sluice_strict_has_slot(struct sluice_qp *qp, u32 producer)
+{
+	struct sluice_sq *sq = &qp->sq;
+	u32 count = READ_ONCE(qp->strict->polled);
+
+	if (producer - count < sq->ring.size)
+		return true;
+
+	for (; count != producer; count++)
+		if (sq->signal_all || (sluice_sq_wqe(sq, count)->flags & SLUICE_WQE_SIGNALED))
+			return false;
+	WRITE_ONCE(sq->ring.record->starved, 1);
+	return false;
+}
+
+/* @cqe is the first that @cq had no room for, if its own completions have filled it. */
+void sluice_strict_check_overrun(struct sluice_qp *qp, struct sluice_cq *cq,
+				 const struct sluice_cqe *cqe)
+{
+	u32 srq = READ_ONCE(cq->feeders.srq);
+
+	if (!xchg(&cq->overflowed, 0))
+		return;
+
+	/* An XRC SRQ has no QP of its own. */
+	if ((cqe->opcode & IB_WC_RECV) && qp->responder.srq)
+		srq = max(srq, READ_ONCE(qp->responder.srq->rq.ring.size));
+	sluice_finding_add(qp, SLUICE_FOUND_CQ_OVERRUN, cqe->wr_id,
+			   "cq_depth=%d send_depths=%lld receive_depths=%lld srq_depth=%u",
+			   cq->ibcq.cqe, atomic64_read(&cq->feeders.sends),
+			   atomic64_read(&cq->feeders.receives), srq);
+}
