@@ -71,17 +71,17 @@ static void kinds_are_named_as_users_type_them(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kinds, 0);
 }
 
-static struct kunit_case cases[] = {
+static struct kunit_case consumer_strict_cases[] = {
 	KUNIT_CASE_PARAM(a_slot_comes_back_with_a_polled_completion, rig_links),
 	KUNIT_CASE_PARAM(a_post_with_irqs_off_is_done_and_drained, rig_links),
 	KUNIT_CASE_PARAM(kinds_are_named_as_users_type_them, rig_links),
 	{}
 };
 
-static struct kunit_suite suite = {
+static struct kunit_suite consumer_strict_suite = {
 	.name = "sluice-consumer-strict",
 	.init = rig_init,
-	.test_cases = cases,
+	.test_cases = consumer_strict_cases,
 };
 
-kunit_test_suite(suite);
+kunit_test_suite(consumer_strict_suite);

@@ -57,6 +57,8 @@ teardown() {
 	fio_verify "$NVME_DISK" --ioengine=io_uring --hipri
 	carried $((2 * VERIFIED_BYTES))
 	nvme_stop
+	# They would go with the module.
+	sluicectl findings
 	rmmod sluice
 	[[ ! -e $DEVICE_DIR ]]
 }

@@ -234,6 +234,17 @@ TEST_P(Strict, HeldWorkIsFlushedOrDoneWhenItsQpChanges)
     await("the WRITE", [&] { return same(to.bytes(), from.bytes()); });
 }
 
+TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)
+{
+    const Pair pair(ends, {.type = IBV_QPT_UD});
+    const auto ah = create_ah(far);
+
+    for (uint64_t id = 0; id < 4; id++)
+        pair.a.post(Send::message(id).to(ah.get(), pair.b.number()));
+    EXPECT_EQ(ibv_resize_cq(pair.a.sent.get(), 1), EINVAL);
+    pair.a.sent.expect_run(0, 4);
+}
+
 TEST_P(Strict, AUserSeesAndClearsOnlyTheirOwnAndOnlySoMany)
 {
     const Mistake mistake = mistakes().back();

@@ -94,7 +94,7 @@ static bool has_waited(struct sluice_qp *qp)
 {
 	struct sluice_strict *strict = qp->strict;
 
-	if (qp->domain.kernel || READ_ONCE(strict->hurried) || has_polled(qp) ||
+	if (qp->domain.kernel || atomic_read(&strict->hurried) || has_polled(qp) ||
 	    (strict->poster && poster_sleeps(strict)))
 		return true;
 	if (ktime_before(ktime_get(), strict->deadline))
@@ -168,7 +168,7 @@ static u32 take_step(struct sluice_qp *qp)
 	if (xchg(&sq->ring.record->starved, 0))
 		sluice_finding_add(qp, SLUICE_FOUND_NOTHING_SIGNALLED, strict->last_wr_id,
 				   "depth=%u", sq->ring.size);
-	if (xchg(&strict->due, false) || READ_ONCE(strict->hurried))
+	if (xchg(&strict->due, false) || atomic_read(&strict->hurried))
 		release_work(qp);
 	if (strict->checked != strict->completable)
 		return sluice_strict_check_completion(qp, strict->checked++);
@@ -234,7 +234,7 @@ bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply 
 {
 	struct sluice_strict *strict = qp->strict;
 
-	if (reply->op != SLUICE_OP_READ || READ_ONCE(strict->hurried) ||
+	if (reply->op != SLUICE_OP_READ || atomic_read(&strict->hurried) ||
 	    (s32)(reply->msn - READ_ONCE(strict->answerable)) <= 0)
 		return false;
 
@@ -248,10 +248,22 @@ void sluice_strict_hurry(struct sluice_qp *qp)
 	if (!qp->strict)
 		return;
 
-	WRITE_ONCE(qp->strict->hurried, true);
+	atomic_inc(&qp->strict->hurried);
 	/* Once to start the work, and once to check what that has done. */
 	sluice_qp_kick(qp, SLUICE_RUN_WORK);
 	sluice_qp_kick(qp, SLUICE_RUN_WORK);
 	sluice_responder_resume(qp);
-	WRITE_ONCE(qp->strict->hurried, false);
+	atomic_dec(&qp->strict->hurried);
+}
+
+/* Likewise for a CQ, whose owner may count on the entries that it has by now. */
+void sluice_strict_hurry_feeders(struct sluice_cq *cq)
+{
+	struct sluice_feeder *feeder;
+
+	guard(mutex)(&cq->feeders.lock);
+	list_for_each_entry(feeder, &cq->feeders.qps, node) {
+		sluice_strict_hurry(feeder->qp);
+		cond_resched();
+	}
 }

@@ -32,6 +32,26 @@ static void feed_cqs(const struct sluice_qp *qp, int sign)
 		WRITE_ONCE(responder->cq->feeders.srq, READ_ONCE(responder->srq->rq.ring.size));
 }
 
+static void join_cq(struct sluice_feeder *feeder, struct sluice_qp *qp, struct sluice_cq *cq)
+{
+	if (!cq)
+		return;
+
+	feeder->qp = qp;
+	feeder->cq = cq;
+	guard(mutex)(&cq->feeders.lock);
+	list_add_tail(&feeder->node, &cq->feeders.qps);
+}
+
+static void leave_cq(struct sluice_feeder *feeder)
+{
+	if (!feeder->cq)
+		return;
+
+	guard(mutex)(&feeder->cq->feeders.lock);
+	list_del(&feeder->node);
+}
+
 /* Make a new QP strict, before packets can find it. */
 int sluice_strict_create(struct sluice_qp *qp)
 {
@@ -49,6 +69,8 @@ int sluice_strict_create(struct sluice_qp *qp)
 	feed_cqs(qp, 1);
 	qp->sq.ring.record->strict = 1;
 	qp->strict = strict;
+	join_cq(&strict->feeders[0], qp, qp->sq.cq);
+	join_cq(&strict->feeders[1], qp, qp->responder.cq);
 	return 0;
 }
 
@@ -60,6 +82,8 @@ void sluice_strict_destroy(struct sluice_qp *qp)
 	if (!strict)
 		return;
 
+	leave_cq(&strict->feeders[0]);
+	leave_cq(&strict->feeders[1]);
 	feed_cqs(qp, -1);
 	put_pid(strict->author.pid);
 	put_pid(strict->poster);

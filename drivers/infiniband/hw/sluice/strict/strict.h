@@ -20,15 +20,23 @@ struct sluice_watch {
 	bool keyed;
 };
 
+/* One of a QP's queues, among those of @cq. */
+struct sluice_feeder {
+	struct list_head node;
+	struct sluice_qp *qp;
+	struct sluice_cq *cq;
+};
+
 /**
  * struct sluice_strict - the state of such a QP
  * @qp: the QP
  * @author: for its findings
+ * @feeders: for the send and the receive queue
  * @timer: ticks while anything is held back
  * @seed: of the times between ticks
  * @ticks: how many of those were drawn
  * @due: the timer has ticked
- * @hurried: nothing is held back for now
+ * @hurried: nothing is held back while this is not 0
  * @answerable: the MSN up to which READs may be answered
  * @heard: @qp->sq.next when the peer last sent more than an ACK
  * @polled: of a kernel QP: count of WQEs whose slots are free again
@@ -49,11 +57,12 @@ struct sluice_watch {
 struct sluice_strict {
 	struct sluice_qp *qp;
 	struct sluice_author author;
+	struct sluice_feeder feeders[2];
 	struct hrtimer timer;
 	u32 seed;
 	atomic_t ticks;
 	int due;
-	bool hurried;
+	atomic_t hurried;
 	u32 answerable;
 	u32 heard;
 	u32 polled;
@@ -81,6 +90,7 @@ static inline u64 sluice_strict_wr_id(const struct sluice_qp *qp, u64 wr_id)
 int sluice_strict_create(struct sluice_qp *qp);
 void sluice_strict_destroy(struct sluice_qp *qp);
 void sluice_strict_hurry(struct sluice_qp *qp);
+void sluice_strict_hurry_feeders(struct sluice_cq *cq);
 void sluice_strict_pace_init(struct sluice_strict *strict);
 
 bool sluice_strict_has_slot(struct sluice_qp *qp, u32 producer);

@@ -247,6 +247,8 @@ void sluice_cq_init(struct sluice_cq *cq, struct sluice_vector *vector)
 {
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->waiters);
+	mutex_init(&cq->feeders.lock);
+	INIT_LIST_HEAD(&cq->feeders.qps);
 	INIT_WORK(&cq->notify, notify_consumer);
 	hrtimer_setup(&cq->moderation_timer, moderation_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	cq->vector = vector;

@@ -37,12 +37,16 @@ struct sluice_cq_source {
 };
 
 /**
- * struct sluice_feeders - the depths of the strict QPs' queues that complete to a CQ
- * @sends: of their send queues together
+ * struct sluice_feeders - the strict QPs that complete to a CQ
+ * @lock: protects @qps
+ * @qps: a struct sluice_feeder for each of their queues
+ * @sends: the depth of their send queues together
  * @receives: of their own receive queues together
  * @srq: of the deepest SRQ that one of them has had
  */
 struct sluice_feeders {
+	struct mutex lock; /* see above */
+	struct list_head qps;
 	atomic64_t sends;
 	atomic64_t receives;
 	u32 srq;

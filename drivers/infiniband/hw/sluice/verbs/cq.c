@@ -106,6 +106,7 @@ static int sluice_resize_cq(struct ib_cq *ibcq, sluice_cq_size cqe, struct ib_ud
 	if (err)
 		return err;
 
+	sluice_strict_hurry_feeders(to_sluice_cq(ibcq));
 	err = swap_ring(to_sluice_cq(ibcq), &ring, cqe);
 	sluice_ring_destroy(&ring);
 	return err ? sluice_refuse(ibcq->device, err, "the CQ has overrun, or holds more") : 0;
