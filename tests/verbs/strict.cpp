@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <support/fixture.h>
 
+#include <support/xrc.h>
+
 #include "mistakes.h"
 
 #include <gmock/gmock.h>
@@ -70,9 +72,9 @@ TEST_P(Strict, EachMistakeIsFoundEveryTimeAndItsCorrectionNever)
             ASSERT_EQ(take_findings(), "");
             EXPECT_FALSE(mistake.run(*this, far, false));
             ASSERT_THAT(take_findings(),
-                        testing::MatchesRegex("kind=" + mistake.kind + " [^\n]* pid=" +
-                                              std::to_string(getpid()) + " uid=0 " +
-                                              mistake.finding + "[0-9]*\n"));
+                        testing::MatchesRegex("kind=" + mistake.kind +
+                                              " [^\n]* pid=" + std::to_string(getpid()) +
+                                              " uid=0 " + mistake.finding + "[0-9]*\n"));
         }
     }
 }
@@ -191,6 +193,13 @@ TEST_P(Strict, WhatIsRightOnHardwareIsNotReported)
     pair.a.sent.expect_run(1, 4);
     EXPECT_TRUE(same(theirs.bytes(64, 64), theirs.bytes(128, 64)));
 
+    const Buffer alias = share(mine);
+
+    pair.a.post_all(
+        {Send::read(1, {mine.sge(0, 64)}, theirs.remote(256)),
+         Send::write(2, {alias.sge(0, 64)}, theirs.remote()).with_flags(IBV_SEND_FENCE)});
+    pair.a.sent.expect_run(1, 2);
+
     // An answer shows that the question has arrived.
     for (int round = 0; round < 20; round++) {
         pair.a.receive(1);
@@ -243,6 +252,24 @@ TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)
         pair.a.post(Send::message(id).to(ah.get(), pair.b.number()));
     EXPECT_EQ(ibv_resize_cq(pair.a.sent.get(), 1), EINVAL);
     pair.a.sent.expect_run(0, 4);
+}
+
+TEST_P(Strict, AnXrcTargetsFindingGoesToWhoeverMadeTheSrq)
+{
+    const auto domain = own(try_open_domain(far.context));
+    const XrcPair pair(ends, domain.get());
+    const Buffer from = filled();
+    Buffer to = far.blank();
+
+    must(seteuid(1000));
+
+    const Inbox inbox(far.pd, domain.get());
+
+    must(seteuid(0));
+    inbox.receive(5, {to.sge()});
+    to.deregister();
+    pair.a.run(Send::message(1, {from.sge()}).to_srq(inbox.number), IBV_WC_REM_OP_ERR);
+    EXPECT_THAT(take_findings(), ContainsRegex("mr-deregistered .* uid=1000 wr_id=5 "));
 }
 
 TEST_P(Strict, AUserSeesAndClearsOnlyTheirOwnAndOnlySoMany)

@@ -78,7 +78,7 @@ static bool share_memory(const struct sluice_send_wqe *one, const struct sluice_
 	return false;
 }
 
-/* Return: true if no READ or atomic ahead of that WQE has yet to fill its payload. */
+/* Return: true if no READ or atomic ahead of that WQE may yet fill its payload. */
 static bool check_fence(struct sluice_qp *qp, u32 count, u32 *cost)
 {
 	const struct sluice_sq *sq = &qp->sq;
@@ -94,13 +94,16 @@ static bool check_fence(struct sluice_qp *qp, u32 count, u32 *cost)
 		const struct sluice_send_wqe *earlier = sluice_sq_wqe(sq, count - back);
 
 		if (sluice_wqe_kind(earlier)->fills_sges && memory_of(qp, earlier)) {
+			/* It may fill the payload through any key. */
+			watch->sums_at_start = fenced;
+			if (fenced)
+				return false;
+
 			*cost += wqe->num_sge * earlier->num_sge * sizeof(struct sluice_sge);
 			if (share_memory(wqe, earlier)) {
-				watch->sums_at_start = fenced;
-				if (!fenced)
-					sluice_finding_add(qp, SLUICE_FOUND_MISSING_FENCE,
-							   wqe->wr_id, "read_wr_id=%llu",
-							   sluice_strict_wr_id(qp, earlier->wr_id));
+				sluice_finding_add(qp, SLUICE_FOUND_MISSING_FENCE, wqe->wr_id,
+						   "read_wr_id=%llu",
+						   sluice_strict_wr_id(qp, earlier->wr_id));
 				return false;
 			}
 		}

@@ -71,6 +71,13 @@ void sluice_finding_add(const struct sluice_qp *qp, enum sluice_finding_kind kin
 	if (READ_ONCE(qp->dev->settings.strict_ignore) & BIT(kind))
 		return;
 
+	/* An XRC target works on the receives of other processes, under its responder's lock. */
+	if (qp->responder.xrcd) {
+		if (!qp->responder.srq)
+			return;
+		author = &qp->responder.srq->author;
+	}
+
 	guard(spinlock_bh)(&findings_lock);
 	if (!count_mistake(author, kind))
 		return;

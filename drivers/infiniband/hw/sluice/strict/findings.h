@@ -3,8 +3,7 @@
 #ifndef SLUICE_STRICT_FINDINGS_H
 #define SLUICE_STRICT_FINDINGS_H
 
-#include <linux/sched.h>
-#include <linux/uidgid.h>
+#include <linux/types.h>
 
 struct sluice_qp;
 
@@ -16,18 +15,6 @@ enum sluice_finding_kind {
 	SLUICE_FOUND_MISSING_FENCE,
 	SLUICE_FOUND_NO_RECEIVE,
 	SLUICE_FINDING_KINDS
-};
-
-/**
- * struct sluice_author - who made a QP
- * @pid: the process, or NULL for the kernel
- * @uid: its user; invalid for the kernel
- * @name: its command, or the kernel's module
- */
-struct sluice_author {
-	struct pid *pid;
-	kuid_t uid;
-	char name[TASK_COMM_LEN];
 };
 
 __printf(4, 5)

@@ -250,8 +250,8 @@ void sluice_strict_hurry(struct sluice_qp *qp)
 
 	atomic_inc(&qp->strict->hurried);
 	/* Once to start the work, and once to check what that has done. */
-	sluice_qp_kick(qp, SLUICE_RUN_WORK);
-	sluice_qp_kick(qp, SLUICE_RUN_WORK);
+	sluice_qp_kick(qp, SLUICE_RUN_PROGRAM);
+	sluice_qp_kick(qp, SLUICE_RUN_PROGRAM);
 	sluice_responder_resume(qp);
 	atomic_dec(&qp->strict->hurried);
 }

@@ -4,18 +4,6 @@
 
 #include "strict/strict.h"
 
-static void identify(struct sluice_author *author, const struct sluice_qp *qp)
-{
-	if (qp->domain.kernel) {
-		author->uid = INVALID_UID;
-		strscpy(author->name, qp->domain.pd->res.kern_name ?: "", sizeof(author->name));
-		return;
-	}
-	author->pid = get_pid(task_tgid(current));
-	author->uid = current_euid();
-	get_task_comm(author->name, current->group_leader);
-}
-
 /* Add the QP's queues to those that feed its CQs, or with a @sign of -1 take them away. */
 static void feed_cqs(const struct sluice_qp *qp, int sign)
 {
@@ -64,7 +52,12 @@ int sluice_strict_create(struct sluice_qp *qp)
 
 	strict->qp = qp;
 	strict->seed = jhash_1word(atomic_inc_return(&dev->strict_qps), dev->settings.strict_seed);
-	identify(&strict->author, qp);
+	if (qp->domain.kernel) {
+		strict->author.uid = INVALID_UID;
+		strscpy(strict->author.name, qp->domain.pd->res.kern_name ?: "", TASK_COMM_LEN);
+	} else {
+		sluice_author_init(&strict->author);
+	}
 	sluice_strict_pace_init(strict);
 	feed_cqs(qp, 1);
 	qp->sq.ring.record->strict = 1;
@@ -72,6 +65,16 @@ int sluice_strict_create(struct sluice_qp *qp)
 	join_cq(&strict->feeders[0], qp, qp->sq.cq);
 	join_cq(&strict->feeders[1], qp, qp->responder.cq);
 	return 0;
+}
+
+/* Before the QP's last reset, so that nobody who resizes a CQ runs it afterwards. */
+void sluice_strict_leave_cqs(struct sluice_qp *qp)
+{
+	if (!qp->strict)
+		return;
+
+	leave_cq(&qp->strict->feeders[0]);
+	leave_cq(&qp->strict->feeders[1]);
 }
 
 /* The QP is in RESET, where no packet looks at this. */
@@ -82,8 +85,6 @@ void sluice_strict_destroy(struct sluice_qp *qp)
 	if (!strict)
 		return;
 
-	leave_cq(&strict->feeders[0]);
-	leave_cq(&strict->feeders[1]);
 	feed_cqs(qp, -1);
 	put_pid(strict->author.pid);
 	put_pid(strict->poster);

@@ -88,6 +88,7 @@ static inline u64 sluice_strict_wr_id(const struct sluice_qp *qp, u64 wr_id)
 }
 
 int sluice_strict_create(struct sluice_qp *qp);
+void sluice_strict_leave_cqs(struct sluice_qp *qp);
 void sluice_strict_destroy(struct sluice_qp *qp);
 void sluice_strict_hurry(struct sluice_qp *qp);
 void sluice_strict_hurry_feeders(struct sluice_cq *cq);

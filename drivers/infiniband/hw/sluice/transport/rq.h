@@ -5,6 +5,7 @@
 
 #include "memory/region.h"
 #include "memory/ring.h"
+#include "transport/author.h"
 #include "transport/cq.h"
 
 /**
@@ -48,6 +49,7 @@ struct sluice_receive {
  * @orphans: completions of targets that have gone, which wait for room in the CQ; under @lock
  * @orphan_count: how many
  * @source: those, to the CQ
+ * @author: of an XRC SRQ
  */
 struct sluice_srq {
 	struct ib_srq ibsrq;
@@ -61,6 +63,7 @@ struct sluice_srq {
 	struct list_head orphans;
 	u32 orphan_count;
 	struct sluice_cq_source source;
+	struct sluice_author author;
 };
 
 static inline struct sluice_srq *to_sluice_srq(struct ib_srq *ibsrq)

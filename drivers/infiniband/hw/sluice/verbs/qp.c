@@ -208,6 +208,7 @@ static struct sluice_qp *qp_create(struct ib_qp *ibqp, const struct ib_qp_init_a
 	return qp;
 
 destroy_strict:
+	sluice_strict_leave_cqs(qp);
 	sluice_strict_destroy(qp);
 destroy_flow:
 	sluice_flow_destroy(&qp->flow);
@@ -224,6 +225,7 @@ static int sluice_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct sluice_qp *qp = to_sluice_qp(ibqp);
 
+	sluice_strict_leave_cqs(qp);
 	sluice_strict_hurry(qp);
 	sluice_batch_hurry(qp);
 	sluice_responder_hurry(qp);

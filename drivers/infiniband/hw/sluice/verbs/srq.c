@@ -9,6 +9,7 @@ static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	if (ibsrq->srq_type == IB_SRQT_XRC)
 		sluice_xrc_withdraw(srq);
 	sluice_work_cancel(&srq->work);
+	put_pid(srq->author.pid);
 	sluice_ring_destroy(&srq->rq.ring);
 	sluice_object_uncharge(to_sluice(ibsrq->device), SLUICE_OBJECT_SRQ,
 			       sluice_is_kernel_pd(ibsrq->pd));
@@ -41,6 +42,8 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 		return err;
 	}
 	sluice_srq_init(srq);
+	if (xrc)
+		sluice_author_init(&srq->author);
 	attr->max_wr = srq->rq.ring.size;
 	attr->max_sge = srq->rq.max_sge;
 
