@@ -52,6 +52,24 @@ struct Forwarding : testing::Test, Lab {
     }
 };
 
+TEST_F(Forwarding, ATurnEndsWhenItsPacketsHaveCostTooMuch)
+{
+    const Datagram wanderer =
+        write_letter(smp_letter(directed_smp(IB_MAD_METHOD_GET, Path(62, 1), IB_ATTR_NODE_INFO)));
+
+    fabric.begin_turn();
+    for (int count = 0; count < 100; count++)
+        send(manager, wanderer);
+
+    const size_t answers = node(manager).take().size();
+
+    EXPECT_GT(answers, 10);
+    EXPECT_LT(answers, 50);
+    EXPECT_EQ(counters(manager).receive_errors, 100 - answers);
+    fabric.begin_turn();
+    EXPECT_TRUE(arrives(data_packet(20)));
+}
+
 TEST_F(Forwarding, LeavesAnyOpcodeAndAnyIcrcAlone)
 {
     for (unsigned opcode = 0; opcode < 256; opcode++) {

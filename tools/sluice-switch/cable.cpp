@@ -103,7 +103,7 @@ void Cable::hear(Hello hello, Time now)
     up_since_ = now;
     if (port_)
         set_link(*port_, true);
-    else
+    else if (!refused_)
         find_port(now);
 }
 

@@ -100,7 +100,7 @@ void Fabric::receive(Port &port, Bytes datagram)
 
     const auto packet = read_packet(datagram);
 
-    if (!packet) {
+    if (!packet || credit_ <= 0) {
         port.counters.receive_errors++;
         return;
     }
@@ -167,6 +167,7 @@ void Fabric::replicate(Port &in, const Packet &packet)
 
 void Fabric::transmit(Port &out, const Packet &packet)
 {
+    credit_--;
     if (!release(out, packet))
         return;
     if (out.neighbour)
@@ -238,6 +239,7 @@ void Fabric::follow(Port &in, const Mad &smp, Hop hop)
 
 void Fabric::post(Port &from, const Letter &letter)
 {
+    credit_ -= 16;
     postings_.push_back({&from, write_letter(letter)});
 }
 

@@ -18,6 +18,12 @@ public:
 
     Port &port(PortId id) { return switches_[id.owner].ports[id.number]; }
 
+    // What a node's datagrams may cost in one turn, in hops. To make a packet costs 16.
+    static constexpr int64_t turn_cost = 65536;
+
+    // Datagrams beyond that cost are lost, until this is called again.
+    void begin_turn() { credit_ = turn_cost; }
+
     // Carry an untrusted datagram from the node at this port, and all that it causes.
     void receive(Port &port, Bytes datagram);
 
@@ -46,6 +52,7 @@ private:
     std::deque<Switch> switches_;
     Time now_;
     uint64_t journey_ = 0;
+    int64_t credit_ = INT64_MAX;
     // The ports that the packet in hand has reached, and not yet gone on from.
     std::vector<Port *> arrivals_;
     std::deque<Posting> postings_;

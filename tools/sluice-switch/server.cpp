@@ -103,6 +103,7 @@ void Server::watch(const Descriptor &descriptor, const void *tag)
 // Read a batch from this link's socket, or from the listener.
 void Server::serve(Link *owner, Time now)
 {
+    fabric_.begin_turn();
     for (const Inbox::Message &message : inbox_.read(owner ? owner->socket : listener_)) {
         // A socket takes anybody's datagrams between its bind and its connect.
         Link *link = owner && owner->address == message.sender ? owner : admit(message, now);
