@@ -10,7 +10,8 @@ $(PROVIDER_UNIT_OBJECTS): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(PROVIDER_FLAGS) -O0 -g1 -Werror -Iproviders/sluice -MMD -MP -c -o $@ $<
 
-$(BUILD)/bin/provider-unit: $(PROVIDER_UNIT_OBJECTS) $(PROVIDER_OBJECTS)
+$(BUILD)/bin/provider-unit: $(PROVIDER_UNIT_OBJECTS) $(PROVIDER_OBJECTS) \
+		$(BUILD)/tests/verbs/support/filter.o
 	@mkdir -p $(@D)
 	$(CXX) $(LDFLAGS) -pthread -Wl,--wrap=ioctl -o $@ $^ -lgtest_main -lgmock -lgtest -ldl
 

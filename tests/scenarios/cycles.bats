@@ -21,33 +21,44 @@ kernel_memory() {
 	awk '/^(SUnreclaim|VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
 }
 
-memory_is_below() {
-	at_least "$1" "$(kernel_memory)"
-}
+# batch COUNT COMMAND...: sets GROWTH.
+batch() {
+	local memory round
 
-# cycle COUNT COMMAND...: the first few rounds fill pools and caches. After them, the
-# allocators' own play is allowed for, which is less than one page for each connection.
-cycle() {
-	local resources memory round
-
-	resources=$(rdma_resources)
-	"${@:2}"
-	"${@:2}"
-	eventually rdma_resources_are "$resources"
 	memory=$(kernel_memory)
 	for ((round = 1; round <= $1; round++)); do
 		"${@:2}" >/dev/null
 		((round % 10)) || echo "# round $round" >&3
 	done
-	eventually rdma_resources_are "$resources"
-	eventually memory_is_below $((memory + 1024))
-	echo "# kernel memory changed by $(($(kernel_memory) - memory)) KiB" >&3
+	eventually rdma_resources_are "$RESOURCES"
+	GROWTH=$(($(kernel_memory) - memory))
 }
 
+# cycle COUNT COMMAND...: in two batches. Pools and caches fill in the first, and the allocators'
+# play goes either way, but a leak has the same slope in both.
+cycle() {
+	local first
+
+	RESOURCES=$(rdma_resources)
+	batch 2 "${@:2}"
+	batch $(($1 / 2)) "${@:2}"
+	first=$GROWTH
+	batch $(($1 / 2)) "${@:2}"
+	echo "# kernel memory changed by $first KiB, and then by $GROWTH" >&3
+	((first < 128 || GROWTH < 128)) || fail "both batches have left memory behind"
+}
+
+# cmtime has two races of its own. A thread of its server takes a late signal for work, and
+# crashes, unless the threads take turns. Its client closes the event channel under the thread
+# that reads it, which then complains; by then all is done.
 hundred_connections() {
-	serve cmtime -b "$GUEST_ADDR" -p 7471 -c 100
+	local printed
+
+	serve taskset -c 0 chrt -f 1 cmtime -b "$GUEST_ADDR" -p 7471 -c 100
 	eventually cm_listens 7471
-	cmtime -s "$GUEST_ADDR" -p 7471 -c 100 2>&1 | not grep -i 'fail\|error' >&2
+	printed=$(timeout 120 cmtime -s "$GUEST_ADDR" -p 7471 -c 100 2>&1) || fail "$printed"
+	printed=${printed/failure in rdma_get_cm_event in process_server_events: Bad file descriptor}
+	not grep -i 'fail\|error' <<<"$printed" >&2
 	stop_server
 }
 

@@ -60,6 +60,7 @@ fail_each() {
 	local before
 
 	before=$(rdma_resources)
+	set -o pipefail
 	verbs-tests --gtest_filter='SlowFailslab.*' | tee /run/failslab.log
 	grep 'failures,' /run/failslab.log | sed 's/^/# /' >&3
 	grep -q 'PASSED.* 1 test' /run/failslab.log

@@ -14,8 +14,8 @@ teardown() {
 }
 
 burst_raises_limit_event() {
-	test_host command depth=256 count=255
-	target_holds 'limit_events > 0'
+	test_host command depth=256 count=255 &&
+		target_holds 'limit_events > 0'
 }
 
 @test "a burst raises the limit event, and quiet or silent hosts give everything back" {

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # nvmet-sluice under the kernel's own host.
 # guest:
+# slow-guest: --strict
 # slow-guest: --kernel 6.1
 # slow-guest: --kernel newest
 # slow-guest: --kernel arm64

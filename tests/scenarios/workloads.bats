@@ -3,7 +3,7 @@
 # Stock software with its default settings, as docs/workloads.md describes it.
 # slow-guest:
 # slow-guest: --strict
-# links: roce
+# links: direct roce
 
 load helpers
 
@@ -16,6 +16,9 @@ teardown() {
 	stop_server
 	srp_stop
 	nfs_stop
+	nvme_disconnect
+	[[ ! -d $NVMET/ports/2 ]] || { rm "$NVMET/ports/2/subsystems/$NQN" && rmdir "$NVMET/ports/2"; }
+	nvme_unexport
 	eventually no_connections
 }
 
@@ -41,6 +44,46 @@ teardown() {
 		umount "$NFS_MOUNT"
 	done
 	carried $((4 * 3000001))
+}
+
+# path_is NUMBER STATE
+path_is() {
+	local paths=(/sys/block/nvme*c*n1)
+
+	holds "${paths[$1]}/ana_state" "$2"
+}
+
+reads_on_path() {
+	local paths=(/sys/block/nvme*c*n1) reads
+
+	read -r reads _ <"${paths[$1]}/stat"
+	echo "$reads"
+}
+
+@test "NVMe multipath follows the ANA states of two ports" {
+	local ports=("$NVMET_PORT" "$NVMET/ports/2") from to reads
+
+	nvme_load_target
+	nvme_export "$GUEST_ADDR"
+	mkdir "${ports[1]}"
+	echo rdma >"${ports[1]}/addr_trtype"
+	echo ipv6 >"${ports[1]}/addr_adrfam"
+	echo "$GUEST_ADDR6" >"${ports[1]}/addr_traddr"
+	echo 4420 >"${ports[1]}/addr_trsvcid"
+	ln -s "$NVMET/subsystems/$NQN" "${ports[1]}/subsystems"
+	nvme_connect "$GUEST_ADDR"
+	nvme_connect "$GUEST_ADDR6"
+	for from in 0 1; do
+		to=$((1 - from))
+		echo optimized >"${ports[to]}/ana_groups/1/ana_state"
+		echo inaccessible >"${ports[from]}/ana_groups/1/ana_state"
+		eventually path_is "$to" optimized
+		eventually path_is "$from" inaccessible
+		reads=$(reads_on_path "$to")
+		fio_verify "$NVME_DISK" --io_size=1m
+		at_least "$(reads_on_path "$to")" $((reads + 256))
+	done
+	carried $((12 << 20))
 }
 
 @test "rsockets" {

@@ -3,14 +3,10 @@
 # The soak's faults. Each is a function fault_NAME, which fails if it found nothing
 # to strike. It takes its choices from DICE, so that a seed repeats them.
 
-# Traffic is meant to survive these, but for the process or QP that they name.
-export MILD=(drop drop duplicate duplicate delay delay corrupt corrupt rnr rnr switch_link
-	kill_load user_qp_error user_fail_wr cq_overrun)
-# These cost the storage protocols their connections.
-export HARSH=(fail_wr fail_wr kernel_qp_error kernel_qp_error port_down carrier_off interface_down
-	fatal nvme_reset cpu_offline)
-# These take the device away.
-export UNPLUGS=(link_del interface_del rmmod)
+# Traffic is meant to survive these, but for the process or QP that they name. Each fabric adds
+# HARSH, which cost connections, and UNPLUGS, which take the device away.
+export MILD=(drop drop duplicate duplicate delay delay corrupt corrupt rnr rnr kill_load
+	user_qp_error user_fail_wr cq_overrun)
 
 # pick INDEX CHOICE...: sets PICKED by that die.
 pick() {
@@ -56,9 +52,10 @@ fault_kill_load() {
 	kill -KILL "$LOAD_PID" 2>/dev/null
 }
 
-# on_user_qp COMMAND...: with the key that names the QP of the verbs load.
+# on_user_qp COMMAND...: with the key that names the QP of the verbs or the XRC load.
 on_user_qp() {
-	load_status verbs
+	pick 2 verbs xrc
+	load_status "$PICKED"
 	"$@" qp="$LOAD_QPN" 2>/dev/null
 }
 
@@ -71,8 +68,9 @@ fault_user_qp_error() { on_user_qp inject qp-error; }
 fault_user_fail_wr() { on_user_qp fault_fail_wr; }
 
 fault_cq_overrun() {
-	pick 0 send recv
-	on_user_qp inject cq-overrun queue="$PICKED"
+	local queues=(send recv)
+
+	on_user_qp inject cq-overrun queue="${queues[DICE[0] % 2]}"
 }
 
 fault_kernel_qp_error() {

@@ -122,10 +122,10 @@ int main(int argc, char **argv)
     const std::vector<std::string> args(argv + 1, argv + argc);
     const bool is_disk = args.size() == 6 && args[2] == "disk";
 
-    if (!is_disk && !(args.size() == 4 && (args[2] == "verbs" || args[2] == "paging")))
-        wrong("usage: soak-load STATUS-FILE SEED (verbs|paging DEVICE | disk GLOB BACKING-DISK "
-              "OFFSET)");
+    if (!is_disk && args.size() != 5)
+        wrong("usage: soak-load STATUS-FILE SEED (verbs|paging|xrc DEVICE FAR-DEVICE | disk GLOB "
+              "BACKING-DISK OFFSET)");
     supervise(is_disk ? disk_load(args[3], args[4], std::stoull(args[5]))
-                      : verbs_load(args[3], args[2] == "paging"),
+                      : verbs_load(args[2], args[3], args[4]),
               args[0], std::stoull(args[1]));
 }

@@ -53,7 +53,7 @@ public:
 };
 
 Load &disk_load(const std::string &disks, const std::string &backing, uint64_t offset);
-// If it is paged, its memory is registered on demand, and its pages keep changing.
-Load &verbs_load(const std::string &device, bool paged);
+// The kind is verbs, xrc or paging, whose memory is registered on demand and keeps changing.
+Load &verbs_load(const std::string &kind, const std::string &device, const std::string &far_device);
 
 } // namespace sluice::soak

@@ -1,16 +1,17 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The soak, inside a guest: soak.sh SECONDS SEED. See docs/robustness.md.
+# The soak, inside a guest: soak.sh SECONDS SEED roce|infiniband. See docs/robustness.md.
 set -euo pipefail
+[[ $3 == roce ]] || export GUEST_DEVICE=node1 FAR_DEVICE=node2
 # shellcheck source=/dev/null
 . "${0%/*}/../scenarios/helpers.bash"
 # shellcheck source=tests/soak/faults.sh
 . "${0%/*}/faults.sh"
+# shellcheck source=tests/soak/roce.sh
+. "${0%/*}/$3.sh"
 
 export DEADLINE=180
 duration=$1 seed=$2
-LOADS=(nvme iser verbs paging)
-TARGETS=(nvmet-rdma nvmet-sluice)
 declare -A struck=()
 faults=0 unplugs=0 history=()
 
@@ -19,45 +20,9 @@ pause() {
 	read -rt "$1" -u "$silence" || true
 }
 
-start_target() {
-	modprobe "${TARGETS[unplugs % 2]}"
-	nvme_export "$GUEST_ADDR"
-}
-
-stop_target() {
-	nvme_disconnect
-	nvme_unexport
-	rmmod "${TARGETS[unplugs % 2]}"
-}
-
-# The host deletes a controller whose device goes, and otherwise reconnects by itself.
-ensure_controller() {
-	local controllers=(/sys/class/nvme-fabrics/ctl/nvme*) state
-
-	if read -r state <"${controllers[0]}/state"; then
-		equal "$state" live
-	else
-		nvme connect -t rdma -a "$GUEST_ADDR" -s 4420 -n "$NQN" --reconnect-delay=1 \
-			--ctrl-loss-tmo=-1
-	fi
-}
-
-start_iser() {
-	local setting
-
-	# A wildcard portal listens on each new device.
-	iser_export 0.0.0.0
-	iscsid_start
-	iser_discover "$GUEST_ADDR" >/dev/null
-	for setting in 'conn[0].timeo.noop_out_interval=2' 'conn[0].timeo.login_timeout=45'; do
-		iscsiadm -m node -T "$IQN" -o update -n "node.${setting%=*}" -v "${setting#*=}"
-	done
-	iser_login >/dev/null
-}
-
 # Every load must get on again: anything else is a hang, or a load that found a wrong byte.
 recover() {
-	eventually ensure_controller
+	eventually fabric_works
 	loads_progress
 }
 
@@ -76,13 +41,10 @@ cause() {
 	done
 }
 
-# Each unplug meets the other NVMe target than the one before.
-unplug() {
+unplug_device() {
 	cause 1 "${UNPLUGS[(seed + unplugs) % ${#UNPLUGS[@]}]}"
-	stop_target
+	fabric_replug
 	unplugs=$((unplugs + 1))
-	device_add
-	start_target
 }
 
 # A slow machine takes longer rather than doing less.
@@ -95,7 +57,7 @@ run_rounds() {
 		if ((round % 4)); then
 			cause $((1 + round % 3)) "${HARSH[@]}"
 		else
-			unplug
+			unplug_device
 		fi
 		recover
 		echo "$((SECONDS - start)) s, $faults faults; recovered from ${history[*]:30}"
@@ -129,14 +91,9 @@ exec {errors}>&2
 trap explain EXIT
 mkfifo /run/silence
 exec {silence}<>/run/silence
-use_device
+fabric_add
 resources=$(rdma_resources)
-modprobe nvme-rdma
-echo 10 | tee /sys/module/nvme_core/parameters/{io,admin}_timeout >/dev/null
-start_target
-echo "the NVMe target is up"
-start_iser
-echo "the iSER session is up"
+fabric_start
 for load in "${LOADS[@]}"; do
 	load_start "$load" "$seed"
 done
@@ -145,8 +102,7 @@ recover
 RANDOM=$seed
 run_rounds
 loads_stop
-stop_target
-iser_stop >/dev/null
+fabric_stop
 summarize
 eventually rdma_resources_are "$resources"
 rmmod sluice

@@ -4,6 +4,7 @@
 #include <support/fixture.h>
 
 #include <support/pages.h>
+#include <support/xrc.h>
 
 #include "load.h"
 
@@ -38,8 +39,13 @@ std::optional<ibv_wc> next(const Cq &cq)
 class Connection
 {
 public:
-    Connection(ibv_pd *pd, const Buffer &from, const Buffer &to)
-        : from_(from), to_(to), sum_(pd, page), pair_(pd, {}, {.mtu = IBV_MTU_4096, .timeout = 16})
+    // With a domain it is XRC.
+    Connection(Ends ends, ibv_xrcd *domain, const Buffer &near, const Buffer &far)
+        : near_(near), far_(far), sum_(ends.b, page),
+          inbox_(domain ? std::make_unique<Inbox>(ends.b, domain) : nullptr),
+          pair_(ends, {.type = domain ? IBV_QPT_XRC_SEND : IBV_QPT_RC},
+                {.type = domain ? IBV_QPT_XRC_RECV : IBV_QPT_RC, .domain = domain},
+                {.mtu = IBV_MTU_4096, .timeout = 16})
     {
     }
 
@@ -49,8 +55,11 @@ public:
         std::vector<Send> chain;
         bool alive = true;
 
-        for (size_t slot = 0, count = 1 + dice() % longest_chain; slot < count; slot++)
-            chain.push_back(prepare(slot, dice));
+        for (size_t slot = 0, count = 1 + dice() % longest_chain; slot < count; slot++) {
+            const Send send = prepare(slot, dice);
+
+            chain.push_back(inbox_ ? send.to_srq(inbox_->number) : send);
+        }
         pair_.a.post_all(chain);
 
         for (const Send &send : chain) {
@@ -78,27 +87,31 @@ private:
         const size_t length = sizeof(uint64_t) * (1 + dice() % (dice() % 4 ? 1024 : slot_size / 8));
         const size_t offset = slot * slot_size;
 
-        fill(slot_of(from_, slot, length), dice());
+        fill(slot_of(near_, slot, length), dice());
+        fill(slot_of(far_, slot, length), dice());
         switch (dice() % 4) {
         case 0:
-            pair_.b.receive(slot, {to_.sge(offset, length)});
-            return Send::message(slot, {from_.sge(offset, length)});
+            if (inbox_)
+                inbox_->receive(slot, {far_.sge(offset, length)});
+            else
+                pair_.b.receive(slot, {far_.sge(offset, length)});
+            return Send::message(slot, {near_.sge(offset, length)});
         case 1:
-            return Send::write(slot, {from_.sge(offset, length)}, to_.remote(offset));
+            return Send::write(slot, {near_.sge(offset, length)}, far_.remote(offset));
         case 2:
-            return Send::read(slot, {to_.sge(offset, length)}, from_.remote(offset));
+            return Send::read(slot, {near_.sge(offset, length)}, far_.remote(offset));
         default:
-            return Send::fetch_add(slot, to_.sge(offset, sizeof(uint64_t)), sum_.remote(), 1);
+            return Send::fetch_add(slot, near_.sge(offset, sizeof(uint64_t)), sum_.remote(), 1);
         }
     }
 
     bool verify(const Send &send)
     {
         const size_t slot = send.wr.wr_id, length = send.sges[0].length;
-        const Words arrived = slot_of(to_, slot, length);
+        const Words mine = slot_of(near_, slot, length);
 
         if (send.wr.opcode == IBV_WR_SEND) {
-            const std::optional<ibv_wc> wc = next(pair_.b.received);
+            const std::optional<ibv_wc> wc = next(inbox_ ? inbox_->received : pair_.b.received);
 
             if (!wc)
                 return false;
@@ -107,15 +120,16 @@ private:
                       describe({wc->wr_id, wc->status}));
         }
         if (send.wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD
-                ? arrived[0] != additions_++
-                : !std::ranges::equal(arrived, slot_of(from_, slot, length)))
+                ? mine[0] != additions_++
+                : !std::ranges::equal(mine, slot_of(far_, slot, length)))
             wrong("wrong bytes after opcode " + std::to_string(send.wr.opcode));
         report(length, pair_.a.number());
         return true;
     }
 
-    const Buffer &from_, &to_;
+    const Buffer &near_, &far_;
     const Buffer sum_;
+    const std::unique_ptr<Inbox> inbox_;
     const Pair pair_;
     uint64_t additions_ = 0;
 };
@@ -123,38 +137,43 @@ private:
 class VerbsLoad : public Load
 {
 public:
-    VerbsLoad(std::string device, bool paged) : device_(std::move(device)), paged_(paged) {}
+    VerbsLoad(const std::string &kind, std::string device, std::string far_device)
+        : device_(std::move(device)), far_device_(std::move(far_device)), paged_(kind == "paging"),
+          xrc_(kind == "xrc")
+    {
+    }
 
     void live(uint64_t seed) override
     try {
-        const auto context = open_device(device_);
-        const auto pd = own(ibv_alloc_pd(context.get()));
-        const Buffer from(pd.get(), longest_chain * slot_size, paged_ ? on_demand : all_access);
-        const Buffer to(pd.get(), longest_chain * slot_size, paged_ ? on_demand : all_access);
+        const Node near(device_), far(far_device_);
+        const auto domain = xrc_ ? own(try_open_domain(far.context)) : nullptr;
+        const Buffer mine = near.blank(longest_chain * slot_size, paged_ ? on_demand : all_access);
+        const Buffer theirs = far.blank(longest_chain * slot_size, paged_ ? on_demand : all_access);
         const std::jthread stirrer([&](const std::stop_token &stop) {
             for (Dice dice(~seed); paged_ && !stop.stop_requested(); usleep(200000))
-                stir((dice() % 2 ? from : to).bytes(), dice);
+                stir((dice() % 2 ? mine : theirs).bytes(), dice);
         });
 
         for (Dice dice(seed);; rest(dice)) {
-            for (Connection connection(pd.get(), from, to); connection.run_chain(dice); rest(dice))
+            for (Connection connection({near.pd, far.pd}, domain.get(), mine, theirs);
+                 connection.run_chain(dice); rest(dice))
                 if (paged_ && dice() % 2)
-                    map_anew((dice() % 2 ? from : to).bytes());
+                    map_anew((dice() % 2 ? mine : theirs).bytes());
         }
     } catch (const std::runtime_error &) { // NOLINT(bugprone-empty-catch)
         // A verb was refused: the device or its address is away. The next life tries again.
     }
 
 private:
-    const std::string device_;
-    const bool paged_;
+    const std::string device_, far_device_;
+    const bool paged_, xrc_;
 };
 
 } // namespace
 
-Load &verbs_load(const std::string &device, bool paged)
+Load &verbs_load(const std::string &kind, const std::string &device, const std::string &far_device)
 {
-    static VerbsLoad load(device, paged);
+    static VerbsLoad load(kind, device, far_device);
 
     return load;
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""GoogleTest programs: every build/bin/*-tests. Only a slow run can afford the debug kernel."""
+"""GoogleTest programs: every build/bin/*-tests. Only a slow run can afford the debug kernel for all."""
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,8 @@ TESTS_PER_GUEST = 150
 # Tests of what a kernel does not have.
 LACKING = {"6.1": ("Dmabuf.", "RdmaFlush."), "arm64": ("Dmabuf.OfTheSystemHeap",),
            "arm64-16k": ("Dmabuf.OfTheSystemHeap",)}
+# Hostile input, loss and failed allocations, which every run gives the debug kernel.
+ROUGH = ("Hostile.", "Fuzz.", "Retry.Lost", "Inject.ReliableTraffic", "SlowFailslab.")
 # A slow run repeats the quick tests on these.
 OTHER_KERNELS = ("6.1", "newest", "arm64", "arm64-16k")
 
@@ -64,7 +66,8 @@ def batches_of(program: Path, pattern: re.Pattern[str], slow: bool) -> Iterator[
 
     every = list(listed_tests(program))
     quick = [name for name in every if "Slow" not in name]
-    yield from by_weight("", every if slow else quick)
+    yield from by_weight("", every if slow else [name for name in quick if not name.startswith(ROUGH)])
+    yield from batches("", "debug", [name for name in every if name.startswith(ROUGH) and not slow])
     if stem == "verbs":
         light = [name for name in quick if "Heavy" not in name]
         yield from by_weight("infiniband", [name for name in (every if slow else light) if "Roce" not in name],

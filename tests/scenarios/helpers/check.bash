@@ -32,6 +32,7 @@ not() {
 }
 
 # eventually COMMAND...: wait for it to succeed, for up to DEADLINE seconds.
+# Here and under 'not', a function goes on after a command that fails, so it must chain them.
 eventually() {
 	local end=$((SECONDS + ${DEADLINE:-60}))
 

@@ -4,14 +4,14 @@
 
 declare -gA LOAD_SUPERVISORS=()
 
-# load_start nvme|iser|verbs|paging [SEED]: the first two need a disk that exports RAM_DISK.
+# load_start nvme|iser|verbs|paging|xrc [SEED]: the first two need a disk that exports RAM_DISK.
 load_start() {
 	local arguments
 
 	case $1 in
 	nvme) arguments=(disk '/dev/nvme*n*' "$RAM_DISK" 0) ;;
 	iser) arguments=(disk '/dev/sd*' "$RAM_DISK" $((32 << 20))) ;;
-	verbs | paging) arguments=("$1" "$GUEST_DEVICE") ;;
+	verbs | paging | xrc) arguments=("$1" "$GUEST_DEVICE" "${FAR_DEVICE:-$GUEST_DEVICE}") ;;
 	esac
 	echo 0 0 none 0 >"/run/load-$1"
 	soak-load "/run/load-$1" "${2:-1}" "${arguments[@]}" 3>&- &

@@ -31,15 +31,19 @@ serve_at() {
 # call_from PLACE COMMAND...: run the client, then collect the server.
 call_from() {
 	entrance "$1"
-	"${ENTER[@]}" timeout 120 "${@:2}"
-	served
+	if "${ENTER[@]}" timeout 120 "${@:2}"; then
+		served
+	else
+		stop_server
+		fail "the client failed: ${*:2}"
+	fi
 }
 
 # between SERVER CLIENT ADDRESS COMMAND...: like both_ends.
 between() {
 	serve_at "$1" "${@:4}"
-	at "$1" eventually tcp_listens 18515
-	call_from "$2" "${@:4}" "$3"
+	at "$1" eventually tcp_listens 18515 &&
+		call_from "$2" "${@:4}" "$3"
 }
 
 # rping_between SERVER CLIENT ADDRESS [CLIENT_OPTION]...
@@ -47,8 +51,8 @@ rping_between() {
 	local rping=(rping -V -C 3 -S 10000 -p 7174 -a "$3")
 
 	serve_at "$1" "${rping[@]}" -s
-	at "$1" eventually cm_listens 7174
-	call_from "$2" "${rping[@]}" -c "${@:4}"
+	at "$1" eventually cm_listens 7174 &&
+		call_from "$2" "${rping[@]}" -c "${@:4}"
 }
 
 # statistic DEVICE NAME: unlike 'counter', this works in any namespace.

@@ -43,8 +43,8 @@ nvme_discover() {
 # nvme_connect ADDRESS [OPTION]...: sets NVME_DISK.
 nvme_connect() {
 	modprobe nvme-rdma
-	nvme connect -t rdma -a "$1" -s 4420 -n "$NQN" "${@:2}"
-	eventually nvme_find_disk
+	nvme connect -t rdma -a "$1" -s 4420 -n "$NQN" "${@:2}" &&
+		eventually nvme_find_disk
 }
 
 nvme_find_disk() {

@@ -30,8 +30,8 @@ target_stop() {
 # target_set_port NAME VALUE: a port's settings can change only while it is off.
 target_set_port() {
 	rm -f "$NVMET_PORT/subsystems/$NQN"
-	echo "$2" >"$NVMET_PORT/$1"
-	ln -s "$NVMET/subsystems/$NQN" "$NVMET_PORT/subsystems"
+	echo "$2" >"$NVMET_PORT/$1" &&
+		ln -s "$NVMET/subsystems/$NQN" "$NVMET_PORT/subsystems"
 }
 
 # export_slow_disk MILLISECONDS TAGS: namespace 2, which takes that long over each command.
