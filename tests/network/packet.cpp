@@ -15,13 +15,17 @@ namespace
 constexpr uint16_t roce_port = 4791;
 constexpr size_t udp_size = 8, bth_size = 12, icrc_size = 4;
 
-uint32_t get(const Octets &from, size_t offset, size_t size)
+std::vector<uint32_t> crc_remainders()
 {
-    uint32_t value = 0;
+    std::vector<uint32_t> table;
 
-    while (size--)
-        value = value << 8 | from.at(offset++);
-    return value;
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t &crc = table.emplace_back(byte);
+
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+    return table;
 }
 
 size_t ip_size(const Octets &bytes)
@@ -33,7 +37,6 @@ size_t ip_size(const Octets &bytes)
 uint32_t icrc(Octets bytes)
 {
     const size_t udp = ip_size(bytes);
-    uint32_t crc = ~0U;
 
     if (udp == 20) {
         bytes[1] = bytes[8] = bytes[10] = bytes[11] = 0xff;
@@ -43,12 +46,7 @@ uint32_t icrc(Octets bytes)
     }
     bytes[udp + 6] = bytes[udp + 7] = bytes.at(udp + udp_size + 4) = 0xff;
     bytes.insert(bytes.begin(), 8, 0xff);
-    for (const uint8_t byte : bytes) {
-        crc ^= byte;
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-    }
-    return __builtin_bswap32(~crc);
+    return crc32(bytes);
 }
 
 Octets ip_header(const Packet &packet, size_t udp_length)
@@ -88,20 +86,50 @@ void put(Octets &to, uint64_t value, size_t size)
         to.push_back(value >> 8 * size);
 }
 
+uint64_t get(const Octets &from, size_t offset, size_t size)
+{
+    uint64_t value = 0;
+
+    while (size--)
+        value = value << 8 | from.at(offset++);
+    return value;
+}
+
+uint32_t crc32(const Octets &bytes)
+{
+    static const std::vector<uint32_t> remainders = crc_remainders();
+    const uint32_t *table = remainders.data();
+    uint32_t crc = ~0U;
+
+    for (const uint8_t *at = bytes.data(), *end = at + bytes.size(); at != end; at++)
+        crc = crc >> 8 ^ table[(crc ^ *at) & 0xff];
+    return __builtin_bswap32(~crc);
+}
+
+Octets encode_transport(const Packet &packet)
+{
+    const uint32_t asks = packet.ack_request.value_or(packet.opcode < acknowledge);
+    Octets bytes;
+
+    put(bytes, packet.opcode << 8 | packet.pad << 4 | packet.version, 2);
+    put(bytes, packet.pkey, 2);
+    put(bytes, packet.becn << 30 | packet.qpn, 4);
+    put(bytes, asks << 31 | packet.psn, 4);
+    bytes.resize(packet.bth_size);
+    bytes.insert(bytes.end(), packet.body.begin(), packet.body.end());
+    return bytes;
+}
+
 Octets encode(const Packet &packet)
 {
-    const size_t udp_length = udp_size + packet.bth_size + packet.body.size() + icrc_size;
+    const Octets transport = encode_transport(packet);
+    const size_t udp_length = udp_size + transport.size() + icrc_size;
     Octets bytes = ip_header(packet, udp_length);
 
     put(bytes, packet.source_port, 2);
     put(bytes, roce_port, 2);
     put(bytes, udp_length << 16, 4);
-    put(bytes, packet.opcode << 8 | packet.version, 2);
-    put(bytes, packet.pkey, 2);
-    put(bytes, packet.becn << 30 | packet.qpn, 4);
-    put(bytes, (packet.opcode < acknowledge ? 1U << 31 : 0) | packet.psn, 4);
-    bytes.resize(bytes.size() - bth_size + packet.bth_size);
-    bytes.insert(bytes.end(), packet.body.begin(), packet.body.end());
+    bytes.insert(bytes.end(), transport.begin(), transport.end());
     put(bytes, icrc(bytes) ^ packet.icrc_error, icrc_size);
     return bytes;
 }
@@ -118,9 +146,10 @@ std::optional<Packet> decode(const Octets &bytes)
         fail("a packet has the wrong ICRC");
 
     Packet packet{.opcode = bytes[bth],
-                  .psn = get(bytes, bth + 9, 3),
+                  .psn = static_cast<uint32_t>(get(bytes, bth + 9, 3)),
                   .body = {bytes.begin() + bth + bth_size, bytes.end() - icrc_size},
-                  .qpn = get(bytes, bth + 5, 3)};
+                  .qpn = static_cast<uint32_t>(get(bytes, bth + 5, 3))};
+    packet.pad = bytes[bth + 1] >> 4 & 3;
     packet.becn = bytes[bth + 4] & 0x40;
     packet.asks_for_ack = bytes[bth + 8] & 0x80;
     packet.traffic_class = get(bytes, 0, 2) >> (ipv4 ? 0 : 4);

@@ -16,6 +16,7 @@ using Octets = std::vector<uint8_t>;
 
 enum Opcode : uint8_t {
     send_first = 0x00,
+    send_middle = 0x01,
     send_last = 0x02,
     send_only = 0x04,
     write_first = 0x06,
@@ -24,16 +25,22 @@ enum Opcode : uint8_t {
     write_only = 0x0a,
     write_only_imm = 0x0b,
     read_request = 0x0c,
+    read_response_first = 0x0d,
     read_response_middle = 0x0e,
+    read_response_last = 0x0f,
     read_response_only = 0x10,
     acknowledge = 0x11,
     atomic_acknowledge = 0x12,
+    compare_swap = 0x13,
     fetch_add = 0x14,
     send_only_invalidate = 0x17,
+    flush = 0x1c,
+    atomic_write = 0x1d,
     reserved = 0x1f,
     uc = 0x20,
     ud_send = 0x64,
     cnp = 0x81,
+    xrc = 0xa0,
 };
 
 enum Syndrome : uint8_t { ack = 0x1f, nak_sequence = 0x60, nak_invalid, nak_access };
@@ -48,8 +55,11 @@ struct Packet {
     uint16_t pkey = 0xffff;
     uint8_t version;
     bool becn;
-    // Only decoded: every SEND and WRITE that is encoded asks.
+    // How many of the body's last bytes are padding.
+    uint8_t pad;
+    // Only decoded: every SEND and WRITE of RC that is encoded asks, unless the next is set.
     bool asks_for_ack;
+    std::optional<bool> ack_request;
     ibv_gid source, destination;
     uint8_t traffic_class;
     uint8_t hop_limit = 64;
@@ -64,6 +74,11 @@ struct Packet {
 ibv_gid parse_gid(const char *text);
 // Appends the low bytes of a value, in network order.
 void put(Octets &to, uint64_t value, size_t size);
+uint64_t get(const Octets &from, size_t offset, size_t size);
+// The CRC-32, for put().
+uint32_t crc32(const Octets &bytes);
+// The BTH and the body.
+Octets encode_transport(const Packet &packet);
 // Both begin at the IP header. Decoding fails the test if the ICRC is wrong.
 Octets encode(const Packet &packet);
 std::optional<Packet> decode(const Octets &bytes);
