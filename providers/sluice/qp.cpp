@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cq.h"
+#include "query.h"
 #include "uverbs.h"
 
 namespace sluice
@@ -42,6 +43,26 @@ Service service_of(ibv_qp_type type)
     default:
         return {};
     }
+}
+
+// Takes away what the device was made without.
+int restrict_to_device(Service &service, ibv_context *context)
+{
+    ibv_device_attr_ex device{};
+
+    if (!(service.opcodes & ~ud_opcodes))
+        return 0;
+    if (const int error = query_device_ex(context, nullptr, &device, sizeof(device)))
+        return error;
+    if (device.orig_attr.atomic_cap == IBV_ATOMIC_NONE) {
+        service.opcodes &=
+            ~opcode_set(SLUICE_WQE_CMP_SWAP, SLUICE_WQE_FETCH_ADD, SLUICE_WQE_ATOMIC_WRITE);
+        service.send_ops &= ~(IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                              IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_ATOMIC_WRITE);
+    }
+    if (!device.orig_attr.max_mw)
+        service.send_ops &= ~IBV_QP_EX_WITH_BIND_MW;
+    return 0;
 }
 
 int check(const ibv_context *context, const ibv_qp_init_attr_ex &init, const Service &service)
@@ -185,13 +206,15 @@ ibv_qp *create_qp_ex(ibv_context *context, ibv_qp_init_attr_ex *init) noexcept
 {
     constexpr uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
                                IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    const Service service = service_of(init->qp_type);
+    Service service = service_of(init->qp_type);
     const bool receives = init->qp_type != IBV_QPT_XRC_SEND;
 
     if (init->comp_mask & ~known)
         return fail(EOPNOTSUPP);
     if (init->qp_type == IBV_QPT_XRC_RECV)
         return create_target(context, *init);
+    if (const int error = restrict_to_device(service, context))
+        return fail(error);
     if (const int error = check(context, *init, service))
         return fail(error);
 

@@ -79,7 +79,7 @@ void fetch_and_add(ibv_qp_ex *qp, uint32_t rkey, uint64_t address, uint64_t adde
 void atomic_write(ibv_qp_ex *qp, uint32_t rkey, uint64_t address, const void *value) noexcept
 {
     with_remote<SLUICE_WQE_ATOMIC_WRITE>(qp, rkey, address);
-    batch_of(qp).append_inline(value, sizeof(uint64_t));
+    batch_of(qp).set_word(value);
 }
 
 void flush(ibv_qp_ex *qp, uint32_t rkey, uint64_t address, size_t length, uint8_t placement,

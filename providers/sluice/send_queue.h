@@ -143,6 +143,16 @@ public:
             wqe_->atomic = {.compare_add = compare_add, .swap = swap};
     }
 
+    // The operand of an atomic write. It fits any entry, even if no inline data was granted.
+    void set_word(const void *word)
+    {
+        if (!wqe_)
+            return;
+        std::memcpy(wqe_ + 1, word, sizeof(uint64_t));
+        wqe_->inline_length = sizeof(uint64_t);
+        wqe_->flags |= SLUICE_WQE_INLINE;
+    }
+
     void set_flush(std::size_t length, uint8_t placement, uint8_t level)
     {
         constexpr uint8_t global_and_persistent = 3;
@@ -201,7 +211,8 @@ public:
     void append_inline(const void *data, std::size_t length)
     {
         if (!wqe_ || (opcode_set(wqe_->opcode) & fetching_opcodes) || wqe_->num_sge ||
-            length > queue_->max_inline - wqe_->inline_length) [[unlikely]]
+            std::cmp_greater(length, int64_t{queue_->max_inline} - wqe_->inline_length))
+            [[unlikely]]
             return reject(EINVAL);
         if (length)
             std::memcpy(reinterpret_cast<std::byte *>(wqe_ + 1) + wqe_->inline_length, data,

@@ -27,7 +27,8 @@ uint64_t length_of(const sluice_send_wqe &wqe, const sluice_wqe_limits &limits)
     uint64_t length = 0;
 
     if (wqe.flags & SLUICE_WQE_INLINE) {
-        assert(wqe.inline_length <= limits.max_inline && !sluice_wqe_kind(&wqe)->fills_sges);
+        assert(wqe.inline_length <= limits.max_inline || wqe.opcode == SLUICE_WQE_ATOMIC_WRITE);
+        assert(!sluice_wqe_kind(&wqe)->fills_sges);
         return wqe.inline_length;
     }
     assert(wqe.num_sge <= limits.max_sge);
@@ -41,11 +42,14 @@ uint64_t length_of(const sluice_send_wqe &wqe, const sluice_wqe_limits &limits)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     FuzzedDataProvider input(data, size);
+    const u8 service = input.PickValueInArray<u8>({SLUICE_RC, SLUICE_UC, SLUICE_UD, SLUICE_XRC});
+    const bool atomics = input.ConsumeBool();
     const sluice_wqe_limits limits{
         .max_sge = input.ConsumeIntegralInRange<u32>(1, SLUICE_MAX_SGE),
         .max_inline = input.ConsumeIntegralInRange<u32>(0, SLUICE_MAX_INLINE),
-        .service = input.PickValueInArray<u8>({SLUICE_RC, SLUICE_UC, SLUICE_UD, SLUICE_XRC}),
-        .kernel = false,
+        .max_message = input.ConsumeIntegralInRange<u32>(1 << 16, SLUICE_MAX_MESSAGE),
+        .opcodes = sluice_wqe_opcodes(service, false, atomics),
+        .service = service,
     };
     const size_t stride = sluice_wqe_stride(&limits);
     std::vector<uint8_t> entry(stride), copy(stride), stale(stride, 0xff);
@@ -63,7 +67,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (length < 0)
         return 0;
 
-    assert(wqe.opcode != SLUICE_WQE_REG_MR && length <= SLUICE_MAX_MESSAGE);
+    assert(wqe.opcode != SLUICE_WQE_REG_MR && static_cast<u32>(length) <= limits.max_message);
+    assert(atomics || !sluice_op_is_atomic(op));
     assert(limits.service != SLUICE_UD || op == SLUICE_OP_SEND);
     assert(limits.service == SLUICE_RC || limits.service == SLUICE_XRC ||
            !sluice_op_wants_data(op));

@@ -65,6 +65,8 @@ static void record(struct ib_cq *cq, struct ib_wc *wc)
 int rig_init(struct kunit *test)
 {
 	struct rig *rig = kunit_kzalloc(test, sizeof(*rig), GFP_KERNEL);
+	struct sluice_settings settings = sluice_next_settings();
+	const struct sluice_settings *link = test->param_value;
 	int id;
 
 	KUNIT_ASSERT_NOT_NULL(test, rig);
@@ -77,8 +79,13 @@ int rig_init(struct kunit *test)
 	for (id = 0; id < RIG_IDS; id++)
 		rig->results[id].cqe.done = record;
 
+	settings.direct = link->direct;
+	settings.gso = link->gso;
+	settings.batch = link->batch;
+	settings.pi = link->pi;
+	settings.max_srq = link->max_srq;
 	KUNIT_ASSERT_EQ(test, sluice_adapter_add(RIG_DEVICE, init_net.loopback_dev,
-						 &sluice_roce_port, test->param_value), 0);
+						 &sluice_roce_port, &settings), 0);
 	rig->ibdev = own(rig, remove_device, ib_device_get_by_name(RIG_DEVICE, SLUICE_DRIVER_ID));
 	rig->pd = own(rig, free_pd, ib_alloc_pd(rig->ibdev, 0));
 	return 0;

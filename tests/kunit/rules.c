@@ -91,7 +91,9 @@ static void a_wqe_is_judged_by_its_form(struct kunit *test)
 
 	for (i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct sluice_wqe_limits limits = {
-			.max_sge = 2, .max_inline = 32, .service = rows[i].service,
+			.max_sge = 2, .max_inline = 32, .max_message = SLUICE_MAX_MESSAGE,
+			.opcodes = sluice_wqe_opcodes(rows[i].service, false, true),
+			.service = rows[i].service,
 		};
 		struct {
 			struct sluice_send_wqe wqe;

@@ -25,6 +25,11 @@ unsigned payload_for(unsigned mtu)
     return 0;
 }
 
+unsigned most_payload(const Device &device)
+{
+    return device.max_mtu ? device.max_mtu : largest_payload;
+}
+
 std::string set_link(const std::string &netdev, const std::string &setting)
 {
     return "ip link set dev " + shell_word(netdev) + " " + setting;
@@ -93,6 +98,12 @@ Finding check_mtu(const Device &device)
                           std::to_string(smallest_payload + headers),
                       set_link(device.netdev, "mtu 1500"));
 
+    if (payload > most_payload(device))
+        return failed(
+            has(device.netdev) + ", so the connection manager asks for more than " +
+                "the link's max_mtu of " + std::to_string(device.max_mtu),
+            set_link(device.netdev, "mtu " + std::to_string(2 * device.max_mtu + headers - 1)));
+
     for (const auto &address : device.addresses)
         if (!address.netdev.empty() && payload_for(mtu_of(address.netdev)) < payload)
             return failed(has(address.netdev) + ", too little for the port's packets of " +
@@ -100,8 +111,8 @@ Finding check_mtu(const Device &device)
                           set_link(address.netdev, "mtu " + std::to_string(mtu)));
 
     std::string text = has(device.netdev) + ", so a packet carries " + std::to_string(payload);
-    if (payload < largest_payload)
-        return ok(text + " bytes; MTU " + std::to_string(largest_payload + headers) +
+    if (payload < most_payload(device))
+        return ok(text + " bytes; MTU " + std::to_string(most_payload(device) + headers) +
                   " on the whole path would be faster");
     return ok(text + " bytes");
 }
@@ -111,7 +122,7 @@ std::optional<Finding> check_peers_mtu(const Device &device)
     uint64_t refusals = value_of(device.counters, "path_mtu_refusals");
     unsigned payload = payload_for(mtu_of(device.netdev));
 
-    if (!refusals || device.infiniband || device.netdev.empty() || payload == largest_payload)
+    if (!refusals || device.infiniband || device.netdev.empty() || payload >= most_payload(device))
         return std::nullopt;
     return warned(std::to_string(refusals) + " connections were refused, as their peers wanted " +
                       "packets of more than " + std::to_string(payload) +

@@ -118,6 +118,7 @@ Device read_device(const std::string &name, uint32_t index)
         .netdev = port.text(RDMA_NLDEV_ATTR_NDEV_NAME),
         .state = state_name(port.number(RDMA_NLDEV_ATTR_PORT_STATE)),
         .direct = read_file(folder_of(name) + "/sluice/direct") != "0",
+        .max_mtu = static_cast<unsigned>(read_number(folder_of(name) + "/sluice/max_mtu")),
         .infiniband = fabric,
         .addresses = fabric ? std::vector<Address>() : read_addresses(name),
         .counters = read_counters(index),

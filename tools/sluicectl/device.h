@@ -48,6 +48,8 @@ struct Device {
     // down, init, armed or active.
     std::string state;
     bool direct;
+    // 0 with a module that has no such setting.
+    unsigned max_mtu;
     std::optional<Fabric> infiniband;
     std::vector<Address> addresses;
     Counters counters;

@@ -10,13 +10,14 @@ int sluice_object_limit(const struct sluice_device *dev, enum sluice_object obje
 		[SLUICE_OBJECT_MR] = 1 << 20,
 		[SLUICE_OBJECT_MW] = 1 << 18,
 		[SLUICE_OBJECT_CQ] = 1 << 16,
-		[SLUICE_OBJECT_SRQ] = 1 << 16,
 		[SLUICE_OBJECT_QP] = 1 << 16,
 		[SLUICE_OBJECT_ATTACHMENT] = 1 << 10,
 	};
 
 	if (object == SLUICE_OBJECT_SRQ)
-		return min_t(unsigned int, dev->settings.max_srq, limits[object]);
+		return dev->settings.max_srq;
+	if (object == SLUICE_OBJECT_MW && !dev->settings.windows)
+		return 0;
 	return limits[object];
 }
 

@@ -7,7 +7,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "counters.h"
-#include "limits.h"
+#include "settings.h"
 
 struct sluice_ib;
 struct sluice_listener;
@@ -28,20 +28,6 @@ enum sluice_object {
 	SLUICE_OBJECT_QP,
 	SLUICE_OBJECT_ATTACHMENT,
 	SLUICE_OBJECTS
-};
-
-/* A new link's settings, from the module parameters. */
-struct sluice_settings {
-	bool direct;
-	bool gso;
-	bool batch;
-	bool pi;
-	bool strict;
-	unsigned int strict_ignore;
-	unsigned int strict_seed;
-	unsigned int vectors;
-	unsigned int max_srq;
-	unsigned int dm_size;
 };
 
 /**
@@ -116,6 +102,11 @@ struct sluice_device {
 static inline struct sluice_device *to_sluice(const struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct sluice_device, ibdev);
+}
+
+static inline enum ib_mtu sluice_max_mtu(const struct sluice_device *dev)
+{
+	return ib_mtu_int_to_enum(dev->settings.max_mtu);
 }
 
 static inline void sluice_count_add(struct sluice_device *dev, enum sluice_counter counter, u64 n)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The adapter's limits. ib_query_device() reports them; docs/verbs.md lists them. */
+/* The limits of the largest adapter. docs/verbs.md lists them; settings.h lowers some. */
 #ifndef SLUICE_LIMITS_H
 #define SLUICE_LIMITS_H
 
@@ -10,6 +10,7 @@ enum {
 	SLUICE_MAX_INLINE = 1024,
 	SLUICE_MAX_WR = 32768,
 	SLUICE_MAX_CQE = 1 << 20,
+	SLUICE_MAX_SRQ = 1 << 16,
 	SLUICE_MAX_RD_ATOMIC = 128,
 	/* At the smallest MTU this is a quarter of the PSN space. */
 	SLUICE_MAX_MESSAGE = SZ_1G,

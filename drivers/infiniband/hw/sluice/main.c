@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The module: its parameters, and the link types that `rdma link add` asks for. */
+/* The module: its parts, and the link types that `rdma link add` asks for. */
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 #include <uapi/rdma/sluice-abi.h>
@@ -21,50 +21,10 @@
 #include "transport/vector.h"
 #include "transport/work.h"
 
-/* `rdma link add` carries no options, so these apply to the links added next. */
-static struct sluice_settings defaults = {
-	.direct = true, .gso = true, .batch = true, .max_srq = 1 << 16, .dm_size = SZ_1M,
-};
-
-module_param_named(direct, defaults.direct, bool, 0644);
-MODULE_PARM_DESC(direct, "Copy traffic within a host without making packets (default: on)");
-module_param_named(gso, defaults.gso, bool, 0644);
-MODULE_PARM_DESC(gso, "Hand runs of packets to the stack as one, with UDP GSO (default: on)");
-module_param_named(batch, defaults.batch, bool, 0644);
-MODULE_PARM_DESC(batch, "Let a busy QP's posts gather for up to 200 us (default: on)");
-module_param_named(pi, defaults.pi, bool, 0644);
-MODULE_PARM_DESC(pi, "Offer T10 protection information to kernel consumers (default: off)");
-module_param_named(vectors, defaults.vectors, uint, 0644);
-MODULE_PARM_DESC(vectors, "Most completion vectors (default: 0, one for each online CPU)");
-module_param_named(max_srq, defaults.max_srq, uint, 0644);
-MODULE_PARM_DESC(max_srq, "Most SRQs; 0 makes an adapter without them (default: 65536)");
-module_param_named(dm_size, defaults.dm_size, uint, 0644);
-MODULE_PARM_DESC(dm_size, "Bytes of device memory; 0 for none (default: 1048576)");
-
-static int set_kinds(const char *text, const struct kernel_param *parameter)
-{
-	return sluice_finding_kinds_parse(text, parameter->arg);
-}
-
-static int get_kinds(char *text, const struct kernel_param *parameter)
-{
-	return sluice_finding_kinds_show(text, *(unsigned int *)parameter->arg);
-}
-
-module_param_named(strict, defaults.strict, bool, 0644);
-MODULE_PARM_DESC(strict, "Be as late as hardware may be, and report mistakes (default: off)");
-module_param_call(strict_ignore, set_kinds, get_kinds, &defaults.strict_ignore, 0644);
-MODULE_PARM_DESC(strict_ignore, "Kinds of finding to leave out, with commas (default: none)");
-module_param_named(strict_seed, defaults.strict_seed, uint, 0644);
-MODULE_PARM_DESC(strict_seed, "Seed of strict mode's delays (default: 0)");
-
 static int add_link(const char *name, struct net_device *ndev, const struct sluice_port_ops *kind)
 {
-	struct sluice_settings settings;
+	struct sluice_settings settings = sluice_next_settings();
 
-	kernel_param_lock(THIS_MODULE);
-	settings = defaults;
-	kernel_param_unlock(THIS_MODULE);
 	return sluice_adapter_add(name, ndev, kind, &settings);
 }
 

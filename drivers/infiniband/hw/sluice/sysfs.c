@@ -93,11 +93,18 @@ static ssize_t peer_store(struct device *device, struct device_attribute *attr, 
 	return sluice_cable_plug(device_of(device)->ib, text) ?: length;
 }
 
+static ssize_t max_mtu_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%u\n", device_of(device)->settings.max_mtu);
+}
+
 static DEVICE_ATTR_RW(peer);
+static DEVICE_ATTR_RO(max_mtu);
 
 static struct attribute *settings_attrs[] = {
 	&switches[0].file.attr, &switches[1].file.attr, &switches[2].file.attr,
-	&switches[3].file.attr, &dev_attr_strict_ignore.attr, &dev_attr_peer.attr, NULL
+	&switches[3].file.attr, &dev_attr_strict_ignore.attr, &dev_attr_peer.attr,
+	&dev_attr_max_mtu.attr, NULL
 };
 
 static umode_t setting_mode(struct kobject *kobj, struct attribute *attr, int index)

@@ -152,4 +152,10 @@ static inline bool sluice_op_wants_data(enum sluice_op op)
 	return op >= SLUICE_OP_READ && op <= SLUICE_OP_FLUSH;
 }
 
+static inline bool sluice_op_is_atomic(enum sluice_op op)
+{
+	return op == SLUICE_OP_CMP_SWAP || op == SLUICE_OP_FETCH_ADD ||
+	       op == SLUICE_OP_ATOMIC_WRITE;
+}
+
 #endif

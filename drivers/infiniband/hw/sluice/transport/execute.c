@@ -15,6 +15,20 @@ static const u8 rights[SLUICE_OP_ACK] = {
 	[SLUICE_OP_ATOMIC_WRITE] = IB_ACCESS_REMOTE_WRITE,
 };
 
+/* Return: a bit for each enum sluice_op that a QP with these @access flags executes. */
+u16 sluice_served_ops(u32 access, bool atomics)
+{
+	u16 served = 0;
+	int op;
+
+	BUILD_BUG_ON(ARRAY_SIZE(rights) > BITS_PER_TYPE(served));
+	for (op = 0; op < ARRAY_SIZE(rights); op++)
+		if (op != SLUICE_OP_NONE && !(rights[op] & ~access) &&
+		    (atomics || !sluice_op_is_atomic(op)))
+			served |= BIT(op);
+	return served;
+}
+
 static u32 flush_rights(const struct sluice_burst *burst)
 {
 	return (burst->feth & SLUICE_FETH_GLOBAL ? IB_ACCESS_FLUSH_GLOBAL : 0) |
@@ -80,7 +94,7 @@ static struct sluice_sge remote_range(const struct sluice_burst *burst)
 static enum sluice_verdict check_range(struct sluice_qp *qp, const struct sluice_sge *range,
 				       u32 access)
 {
-	if (range->length > SLUICE_MAX_MESSAGE)
+	if (range->length > qp->attr.max_message)
 		return SLUICE_INVALID;
 	return sluice_range_allowed(&qp->domain, range, access) ? SLUICE_DONE : SLUICE_DENIED;
 }
@@ -95,7 +109,7 @@ static enum sluice_verdict execute_write(struct sluice_qp *qp, struct sluice_bur
 
 	if (burst->flags & SLUICE_BURST_FIRST)
 		responder->target = remote_range(burst);
-	if (!fits_mtu(qp, burst) || responder->target.length > SLUICE_MAX_MESSAGE)
+	if (!fits_mtu(qp, burst) || responder->target.length > qp->attr.max_message)
 		return SLUICE_INVALID;
 	if (last ? end != responder->target.length : end >= responder->target.length)
 		return check_range(qp, &responder->target, IB_ACCESS_REMOTE_WRITE) ?:
@@ -229,8 +243,7 @@ enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *bu
 	enum sluice_op unfinished = burst->flags & SLUICE_BURST_FIRST ? SLUICE_OP_NONE : burst->op;
 
 	lockdep_assert_held(&qp->responder.lock);
-	if (burst->op == SLUICE_OP_NONE || qp->responder.op != unfinished ||
-	    (rights[burst->op] & ~qp->attr.access))
+	if (!(qp->attr.served & BIT(burst->op)) || qp->responder.op != unfinished)
 		return SLUICE_BAD_OPCODE;
 	if (sluice_qp_is(qp, SLUICE_NAMES_SRQ) && !sluice_xrc_select(qp, burst->srq_number))
 		return SLUICE_BAD_SRQ;

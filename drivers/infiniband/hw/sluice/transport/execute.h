@@ -28,6 +28,7 @@ enum sluice_verdict {
 	SLUICE_BROKEN,
 };
 
+u16 sluice_served_ops(u32 access, bool atomics);
 enum sluice_verdict sluice_execute(struct sluice_qp *qp, struct sluice_burst *burst);
 
 #endif

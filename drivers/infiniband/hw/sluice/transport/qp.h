@@ -314,7 +314,9 @@ struct sluice_qp_attr {
 	u32 dest_qpn;
 	u32 qkey;
 	u32 mtu;
+	u32 max_message;
 	u32 access;
+	u16 served; /* see sluice_served_ops() */
 	u16 pkey_index;
 	u8 timeout;
 	u8 retry_cnt;

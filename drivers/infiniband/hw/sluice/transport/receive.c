@@ -57,7 +57,7 @@ int sluice_receive_place(struct sluice_qp *qp, struct sluice_cursor *from, u32 o
 
 	if (receive->malformed)
 		return IB_WC_LOC_QP_OP_ERR;
-	if ((u64)offset + length > min_t(u32, receive->capacity, SLUICE_MAX_MESSAGE))
+	if ((u64)offset + length > min_t(u32, receive->capacity, qp->attr.max_message))
 		return IB_WC_LOC_LEN_ERR;
 
 	sluice_cursor_skip(&to, offset);

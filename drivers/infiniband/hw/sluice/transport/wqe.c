@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <rdma/ib_verbs.h>
 
-#include "limits.h"
 #include "transport/wqe.h"
 
 enum {
@@ -29,6 +28,23 @@ const struct sluice_wqe_kind sluice_wqe_kinds[SLUICE_WQE_UNKNOWN + 1] = {
 	[SLUICE_WQE_FLUSH] = { SLUICE_OP_FLUSH, 0, RELIABLE, IB_WC_FLUSH },
 };
 
+/* Return: a bit for each enum sluice_wqe_opcode that such a send queue has. */
+u32 sluice_wqe_opcodes(u8 service, bool kernel, bool atomics)
+{
+	u32 opcodes = 0;
+	int opcode;
+
+	for (opcode = 0; opcode < SLUICE_WQE_UNKNOWN; opcode++) {
+		const struct sluice_wqe_kind *kind = &sluice_wqe_kinds[opcode];
+
+		if (sluice_service_has(service, kind->services) &&
+		    (kernel || opcode != SLUICE_WQE_REG_MR) &&
+		    (atomics || !sluice_op_is_atomic(kind->op)))
+			opcodes |= BIT(opcode);
+	}
+	return opcodes;
+}
+
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits)
 {
 	u32 tail = max_t(u32, limits->max_sge * sizeof(struct sluice_sge), limits->max_inline);
@@ -39,9 +55,15 @@ u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits)
 /* The bytes that follow @wqe, or -EINVAL if they would not fit its entry. */
 static int tail_size(const struct sluice_send_wqe *wqe, const struct sluice_wqe_limits *limits)
 {
-	if (wqe->flags & SLUICE_WQE_INLINE)
-		return wqe->inline_length <= limits->max_inline ? wqe->inline_length : -EINVAL;
-	return wqe->num_sge <= limits->max_sge ? wqe->num_sge * sizeof(struct sluice_sge) : -EINVAL;
+	if (!(wqe->flags & SLUICE_WQE_INLINE))
+		return wqe->num_sge <= limits->max_sge ? wqe->num_sge * sizeof(struct sluice_sge) :
+							 -EINVAL;
+	if (wqe->inline_length <= limits->max_inline)
+		return wqe->inline_length;
+
+	/* An adapter without inline data still takes this operand, in the room of an SGE. */
+	return wqe->opcode == SLUICE_WQE_ATOMIC_WRITE && wqe->inline_length == sizeof(u64) ?
+	       sizeof(u64) : -EINVAL;
 }
 
 /* Copy an entry that a program may be changing. Only the copy says how long it is. */
@@ -72,8 +94,7 @@ int sluice_wqe_check(const struct sluice_send_wqe *wqe, const struct sluice_wqe_
 	u64 length = 0;
 	u32 i;
 
-	if (!sluice_service_has(limits->service, kind->services) || (wqe->flags & ~KNOWN_FLAGS) ||
-	    (wqe->opcode == SLUICE_WQE_REG_MR && !limits->kernel))
+	if (!sluice_wqe_allowed(wqe, limits) || (wqe->flags & ~KNOWN_FLAGS))
 		return -EINVAL;
 	if (kind->op == SLUICE_OP_NONE)
 		return 0;
@@ -93,5 +114,5 @@ int sluice_wqe_check(const struct sluice_send_wqe *wqe, const struct sluice_wqe_
 		       wqe->flush.whole_region > 1 ? -EINVAL : 0;
 	if (sluice_op_wants_data(kind->op) && kind->op != SLUICE_OP_READ)
 		return length == sizeof(u64) ? length : -EMSGSIZE;
-	return length <= SLUICE_MAX_MESSAGE ? length : -EMSGSIZE;
+	return length <= limits->max_message ? length : -EMSGSIZE;
 }

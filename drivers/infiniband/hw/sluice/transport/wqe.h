@@ -27,8 +27,9 @@ struct sluice_wqe_kind {
 struct sluice_wqe_limits {
 	u32 max_sge;
 	u32 max_inline;
+	u32 max_message;
+	u32 opcodes; /* see sluice_wqe_opcodes() */
 	u8 service;
-	bool kernel;
 };
 
 /* All opcodes from here on are of a kind that no service has. */
@@ -42,6 +43,13 @@ static inline const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_
 								    SLUICE_WQE_UNKNOWN];
 }
 
+static inline bool sluice_wqe_allowed(const struct sluice_send_wqe *wqe,
+				      const struct sluice_wqe_limits *limits)
+{
+	return wqe->opcode < SLUICE_WQE_UNKNOWN && (limits->opcodes & BIT(wqe->opcode));
+}
+
+u32 sluice_wqe_opcodes(u8 service, bool kernel, bool atomics);
 u32 sluice_wqe_stride(const struct sluice_wqe_limits *limits);
 void sluice_wqe_copy(struct sluice_send_wqe *to, const struct sluice_send_wqe *from,
 		     const struct sluice_wqe_limits *limits);

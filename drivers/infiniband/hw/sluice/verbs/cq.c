@@ -15,7 +15,7 @@ static int create_ring(struct ib_device *ibdev, struct sluice_ring *ring, unsign
 {
 	int err;
 
-	if (!cqe || cqe > SLUICE_MAX_CQE)
+	if (!cqe || cqe > to_sluice(ibdev)->settings.max_cqe)
 		return sluice_refuse(ibdev, -EINVAL, "the CQ's size is out of range");
 
 	err = sluice_ring_create(ring, cqe, sizeof(struct sluice_cqe), sluice_caller(udata));
@@ -100,6 +100,9 @@ static int sluice_resize_cq(struct ib_cq *ibcq, sluice_cq_size cqe, struct ib_ud
 {
 	struct sluice_ring ring;
 	int err;
+
+	if (!to_sluice(ibcq->device)->settings.cq_resize)
+		return sluice_refuse(ibcq->device, -EOPNOTSUPP, "the link has cq_resize=0");
 
 	err = sluice_verb_check(ibcq->device, udata, sizeof(struct sluice_ring_resp)) ?:
 	      create_ring(ibcq->device, &ring, cqe, udata);

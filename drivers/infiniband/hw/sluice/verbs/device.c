@@ -8,29 +8,56 @@
 #include "memory/persistent.h"
 #include "verbs/verbs.h"
 
-static void describe_paging(struct ib_device_attr *attr)
+static void describe_paging(const struct sluice_settings *settings, struct ib_device_attr *attr)
 {
 	u32 datagrams = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV |
-			(attr->max_srq ? IB_ODP_SUPPORT_SRQ_RECV : 0);
+			(settings->max_srq ? IB_ODP_SUPPORT_SRQ_RECV : 0);
+	u32 reliable = datagrams | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ |
+		       IB_ODP_SUPPORT_FLUSH;
+
+	if (settings->atomics)
+		reliable |= IB_ODP_SUPPORT_ATOMIC | IB_ODP_SUPPORT_ATOMIC_WRITE;
 
 	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
 	attr->odp_caps.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT;
 	attr->odp_caps.per_transport_caps.ud_odp_caps = datagrams;
-	attr->odp_caps.per_transport_caps.rc_odp_caps =
-		datagrams | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC |
-		IB_ODP_SUPPORT_ATOMIC_WRITE | IB_ODP_SUPPORT_FLUSH;
+	attr->odp_caps.per_transport_caps.rc_odp_caps = reliable;
 	/* All of XRC's receives come from SRQs. */
-	if (attr->max_srq)
-		attr->odp_caps.per_transport_caps.xrc_odp_caps =
-			attr->odp_caps.per_transport_caps.rc_odp_caps & ~IB_ODP_SUPPORT_RECV;
+	if (sluice_offers_xrc(settings))
+		attr->odp_caps.per_transport_caps.xrc_odp_caps = reliable & ~IB_ODP_SUPPORT_RECV;
+}
+
+static void describe_features(const struct sluice_settings *settings, struct ib_device_attr *attr)
+{
+	if (settings->max_srq) {
+		attr->device_cap_flags |= IB_DEVICE_SRQ_RESIZE;
+		attr->max_srq_wr = settings->max_qp_wr;
+		attr->max_srq_sge = settings->max_sge;
+	}
+	if (sluice_offers_xrc(settings))
+		attr->device_cap_flags |= IB_DEVICE_XRC;
+	if (settings->windows)
+		attr->device_cap_flags |= IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B;
+	if (settings->atomics) {
+		attr->device_cap_flags |= IB_DEVICE_ATOMIC_WRITE;
+		attr->atomic_cap = IB_ATOMIC_HCA;
+	}
+	if (SLUICE_HAS_PAGING && settings->paging)
+		describe_paging(settings, attr);
+	if (settings->pi) {
+		attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
+		attr->max_pi_fast_reg_page_list_len = settings->max_fast_reg_pages;
+		attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_3;
+		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
+	}
 }
 
 static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			       struct ib_udata *udata)
 {
 	const struct sluice_device *dev = to_sluice(ibdev);
+	const struct sluice_settings *settings = &dev->settings;
 	int max_qp = sluice_object_limit(dev, SLUICE_OBJECT_QP);
-	int max_srq = sluice_object_limit(dev, SLUICE_OBJECT_SRQ);
 	int attachments = sluice_object_limit(dev, SLUICE_OBJECT_ATTACHMENT);
 
 	*attr = (struct ib_device_attr){
@@ -42,10 +69,7 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
 				    IB_DEVICE_CURR_QP_STATE_MOD | IB_DEVICE_PORT_ACTIVE_EVENT |
 				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_RC_RNR_NAK_GEN |
-				    (max_srq ? IB_DEVICE_SRQ_RESIZE | IB_DEVICE_XRC : 0) |
-				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
-				    IB_DEVICE_MEM_MGT_EXTENSIONS |
-				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL |
+				    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_FLUSH_GLOBAL |
 				    (SLUICE_HAS_PERSISTENCE ? IB_DEVICE_FLUSH_PERSISTENT : 0),
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY | IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG |
 				    IBK_BLOCK_MULTICAST_LOOPBACK,
@@ -54,39 +78,29 @@ static int sluice_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_mr = sluice_object_limit(dev, SLUICE_OBJECT_MR),
 		.max_mw = sluice_object_limit(dev, SLUICE_OBJECT_MW),
 		.max_cq = sluice_object_limit(dev, SLUICE_OBJECT_CQ),
-		.max_cqe = SLUICE_MAX_CQE,
+		.max_cqe = settings->max_cqe,
 		.cq_caps = { U16_MAX, U16_MAX },
 		.max_qp = max_qp,
-		.max_qp_wr = SLUICE_MAX_WR,
-		.max_send_sge = SLUICE_MAX_SGE,
-		.max_recv_sge = SLUICE_MAX_SGE,
-		.max_sge_rd = SLUICE_MAX_SGE,
-		.max_qp_rd_atom = SLUICE_MAX_RD_ATOMIC,
-		.max_qp_init_rd_atom = SLUICE_MAX_RD_ATOMIC,
-		.max_res_rd_atom = max_qp * SLUICE_MAX_RD_ATOMIC,
-		.atomic_cap = IB_ATOMIC_HCA,
-		.max_srq = max_srq,
-		.max_srq_wr = max_srq ? SLUICE_MAX_WR : 0,
-		.max_srq_sge = max_srq ? SLUICE_MAX_SGE : 0,
+		.max_qp_wr = settings->max_qp_wr,
+		.max_send_sge = settings->max_sge,
+		.max_recv_sge = settings->max_sge,
+		.max_sge_rd = settings->max_sge,
+		.max_qp_rd_atom = settings->max_rd_atomic,
+		.max_qp_init_rd_atom = settings->max_rd_atomic,
+		.max_res_rd_atom = max_qp * settings->max_rd_atomic,
+		.max_srq = sluice_object_limit(dev, SLUICE_OBJECT_SRQ),
 		.max_mcast_grp = attachments,
 		.max_mcast_qp_attach = attachments,
 		.max_total_mcast_qp_attach = attachments,
-		.max_fast_reg_page_list_len = SLUICE_MAX_FAST_REG_EXTENTS,
+		.max_fast_reg_page_list_len = settings->max_fast_reg_pages,
 		.max_pkeys = dev->pkey_count,
 		/* 4.096 us times 2^12, which the CM adds to the peer's ACK timeout. */
 		.local_ca_ack_delay = 12,
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_SEC / MSEC_PER_SEC,
-		.max_dm_size = dev->settings.dm_size,
+		.max_dm_size = settings->dm_size,
 	};
-	if (SLUICE_HAS_PAGING)
-		describe_paging(attr);
-	if (dev->settings.pi) {
-		attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
-		attr->max_pi_fast_reg_page_list_len = SLUICE_MAX_FAST_REG_EXTENTS;
-		attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_3;
-		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
-	}
+	describe_features(settings, attr);
 	return sluice_verb_check(ibdev, udata, 0);
 }
 
@@ -106,10 +120,10 @@ static int sluice_query_port(struct ib_device *ibdev, u32 port, struct ib_port_a
 	struct sluice_device *dev = to_sluice(ibdev);
 
 	*attr = (struct ib_port_attr){
-		.max_mtu = IB_MTU_4096,
+		.max_mtu = sluice_max_mtu(dev),
 		.active_mtu = READ_ONCE(dev->mtu),
 		.port_cap_flags = atomic_read(&dev->port_caps),
-		.max_msg_sz = SLUICE_MAX_MESSAGE,
+		.max_msg_sz = dev->settings.max_msg_size,
 		.bad_pkey_cntr = sluice_counter_read(dev, SLUICE_PKEY_ERRORS),
 		.qkey_viol_cntr = sluice_counter_read(dev, SLUICE_QKEY_ERRORS),
 		.gid_tbl_len = dev->port->immutable.gid_tbl_len,

@@ -11,7 +11,7 @@ static struct ib_mr *sluice_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32
 	struct sluice_mr *mr;
 
 	if ((type != IB_MR_TYPE_MEM_REG && type != IB_MR_TYPE_SG_GAPS) || !max_num_sg ||
-	    max_num_sg > SLUICE_MAX_FAST_REG_EXTENTS)
+	    max_num_sg > to_sluice(pd->device)->settings.max_fast_reg_pages)
 		return ERR_PTR(sluice_refuse(pd->device, -EINVAL, "no such type or size of MR"));
 
 	mr = sluice_mr_create(pd, NULL, SLUICE_REGION_FAST, max_num_sg);
@@ -25,7 +25,7 @@ static struct ib_mr *sluice_alloc_mr_integrity(struct ib_pd *pd, u32 max_data_sg
 
 	if (!to_sluice(pd->device)->settings.pi)
 		return ERR_PTR(sluice_refuse(pd->device, -EOPNOTSUPP, "the link lacks pi=1"));
-	if (max_meta_sg > SLUICE_MAX_FAST_REG_EXTENTS)
+	if (max_meta_sg > to_sluice(pd->device)->settings.max_fast_reg_pages)
 		return ERR_PTR(sluice_refuse(pd->device, -EINVAL, "too many metadata entries"));
 
 	ibmr = sluice_alloc_mr(pd, IB_MR_TYPE_SG_GAPS, max_data_sg);

@@ -3,6 +3,7 @@
 #include "link/port.h"
 #include "strict/strict.h"
 #include "transport/completer.h"
+#include "transport/execute.h"
 #include "transport/flush.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
@@ -12,6 +13,8 @@
 /* Return: why a value is refused, or NULL. */
 static const char *bad_value(struct sluice_device *dev, const struct ib_qp_attr *attr, int mask)
 {
+	unsigned int max_rd_atomic = dev->settings.max_rd_atomic;
+
 	if ((mask & IB_QP_STATE) && (u32)attr->qp_state > IB_QPS_ERR)
 		return "no such QP state";
 	if ((mask & IB_QP_PORT) && attr->port_num != 1)
@@ -36,8 +39,8 @@ static const char *bad_value(struct sluice_device *dev, const struct ib_qp_attr 
 	if (((mask & IB_QP_RETRY_CNT) && attr->retry_cnt > 7) ||
 	    ((mask & IB_QP_RNR_RETRY) && attr->rnr_retry > 7))
 		return "a retry count has 3 bits";
-	if (((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > SLUICE_MAX_RD_ATOMIC) ||
-	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SLUICE_MAX_RD_ATOMIC))
+	if (((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > max_rd_atomic) ||
+	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > max_rd_atomic))
 		return "too many outstanding READs";
 	if ((mask & IB_QP_ALT_PATH) ||
 	    ((mask & IB_QP_PATH_MIG_STATE) && attr->path_mig_state != IB_MIG_MIGRATED))
@@ -100,10 +103,13 @@ static int check_transition(struct sluice_qp *qp, const struct ib_qp_attr *attr,
 static void enter(struct sluice_qp *qp, enum ib_qp_state to, const struct ib_qp_attr *attr,
 		  int mask)
 {
+	const struct sluice_settings *settings = &qp->dev->settings;
 	enum ib_qp_state from = qp->state;
 
+	qp->attr.served = sluice_served_ops(qp->attr.access, settings->atomics);
+	qp->attr.max_message = settings->max_msg_size;
 	if (sluice_qp_is(qp, SLUICE_DATAGRAM))
-		qp->attr.mtu = SLUICE_MAX_MTU;
+		qp->attr.mtu = settings->max_mtu;
 	if (mask & IB_QP_RQ_PSN)
 		qp->responder.psn = attr->rq_psn;
 	if (to == IB_QPS_RTS && (from == IB_QPS_RTR || from == IB_QPS_SQE))

@@ -14,6 +14,9 @@ static int sluice_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	struct sluice_device *dev = to_sluice(ibmw->device);
 	int err;
 
+	if (!dev->settings.windows)
+		return sluice_refuse(ibmw->device, -EOPNOTSUPP, "the link has windows=0");
+
 	err = sluice_verb_begin(ibmw->device, udata, 0, SLUICE_OBJECT_MW, false);
 	if (err)
 		return err;

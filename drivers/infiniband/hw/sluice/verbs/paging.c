@@ -47,6 +47,8 @@ static int sluice_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice ad
 	bool wait = flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH;
 	int err = 0;
 
+	if (!to_sluice(pd->device)->settings.paging)
+		return sluice_refuse(pd->device, -EOPNOTSUPP, "the link has paging=0");
 	if ((u32)advice >= ARRAY_SIZE(fetches))
 		return sluice_refuse(pd->device, -EOPNOTSUPP, "there is no such advice");
 

@@ -50,8 +50,8 @@ static int sluice_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 	struct sluice_xrcd *xrcd = to_sluice_xrcd(ibxrcd);
 	int err;
 
-	if (!udata || !to_sluice(ibxrcd->device)->settings.max_srq)
-		return sluice_refuse(ibxrcd->device, -EOPNOTSUPP, "XRC needs a program, and SRQs");
+	if (!udata || !sluice_offers_xrc(&to_sluice(ibxrcd->device)->settings))
+		return sluice_refuse(ibxrcd->device, -EOPNOTSUPP, "this caller has no XRC");
 
 	err = sluice_verb_begin(ibxrcd->device, udata, 0, SLUICE_OBJECT_XRCD, false);
 	if (err)

@@ -106,7 +106,6 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 		      const struct ib_send_wr *wr)
 {
 	int opcode = opcode_of(wr);
-	const struct sluice_wqe_kind *kind;
 
 	if (opcode < 0)
 		return opcode;
@@ -123,15 +122,16 @@ static int write_send(struct sluice_qp *qp, struct sluice_send_wqe *wqe,
 	if (sluice_qp_may(qp, SLUICE_FLUSH_RECVS) && !wr->num_sge)
 		return 0;
 
-	kind = sluice_wqe_kind(wqe);
-	if (!sluice_qp_is(qp, kind->services))
+	if (!sluice_wqe_allowed(wqe, &qp->sq.limits))
 		return -EINVAL;
 
 	if (opcode == SLUICE_WQE_REG_MR)
 		return sluice_mr_write_registration(wqe, reg_wr(wr), qp->ibqp);
 
 	write_operands(wqe, wr, qp->service);
-	return kind->op == SLUICE_OP_NONE ? 0 : write_payload(wqe, wr, &qp->sq.limits);
+	if (sluice_wqe_kind(wqe)->op == SLUICE_OP_NONE)
+		return 0;
+	return write_payload(wqe, wr, &qp->sq.limits);
 }
 
 static bool has_slot(struct sluice_qp *qp, u32 producer)

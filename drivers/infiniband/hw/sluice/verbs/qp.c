@@ -46,9 +46,17 @@ static u32 flags_of(const struct ib_device *ibdev, const struct qp_kind *kind)
 	       IB_QP_CREATE_INTEGRITY_EN : 0;
 }
 
+static bool is_offered(const struct sluice_settings *settings, const struct qp_kind *kind)
+{
+	if (kind->service == SLUICE_XRC)
+		return sluice_offers_xrc(settings);
+	return kind->service != SLUICE_UC || settings->uc;
+}
+
 /* Also clears the sizes of the queues that such a QP lacks. */
 static int check_init(struct ib_qp *ibqp, struct ib_qp_init_attr *init)
 {
+	const struct sluice_settings *settings = &to_sluice(ibqp->device)->settings;
 	struct ib_device *ibdev = ibqp->device;
 	struct ib_qp_cap *cap = &init->cap;
 	const struct qp_kind *kind;
@@ -56,7 +64,8 @@ static int check_init(struct ib_qp *ibqp, struct ib_qp_init_attr *init)
 
 	kind = (u32)init->qp_type < ARRAY_SIZE(kinds) ? &kinds[init->qp_type] : NULL;
 	if (!kind || !(kind->owners & (is_kernel_qp(ibqp) ? FOR_KERNEL : FOR_PROGRAMS)) ||
-	    (init->create_flags & ~flags_of(ibdev, kind)) || init->rwq_ind_tbl)
+	    !is_offered(settings, kind) || (init->create_flags & ~flags_of(ibdev, kind)) ||
+	    init->rwq_ind_tbl)
 		return sluice_refuse(ibdev, -EOPNOTSUPP, "no such type of QP, or no such flag");
 
 	has_sq = !(kind->lacks & SLUICE_SEND_SIDE);
@@ -71,10 +80,11 @@ static int check_init(struct ib_qp *ibqp, struct ib_qp_init_attr *init)
 		return sluice_refuse(ibdev, -EINVAL, "a QP needs a CQ for each of its queues");
 	if (init->srq && (!has_rq || init->srq->srq_type != IB_SRQT_BASIC))
 		return sluice_refuse(ibdev, -EINVAL, "XRC requests name their SRQ themselves");
-	if (cap->max_send_wr > SLUICE_MAX_WR || cap->max_send_sge > SLUICE_MAX_SGE ||
-	    cap->max_inline_data > SLUICE_MAX_INLINE)
+	if (cap->max_send_wr > settings->max_qp_wr || cap->max_send_sge > settings->max_sge ||
+	    cap->max_inline_data > settings->max_inline)
 		return sluice_refuse(ibdev, -EINVAL, "the send queue exceeds a limit");
-	if (!init->srq && (cap->max_recv_wr > SLUICE_MAX_WR || cap->max_recv_sge > SLUICE_MAX_SGE))
+	if (!init->srq &&
+	    (cap->max_recv_wr > settings->max_qp_wr || cap->max_recv_sge > settings->max_sge))
 		return sluice_refuse(ibdev, -EINVAL, "the receive queue exceeds a limit");
 	return 0;
 }
@@ -90,6 +100,7 @@ static void sq_destroy(struct sluice_sq *sq)
 static int sq_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
 		     struct ib_ucontext *owner)
 {
+	const struct sluice_settings *settings = &qp->dev->settings;
 	struct sluice_sq *sq = &qp->sq;
 	u32 stride;
 	int err;
@@ -99,11 +110,13 @@ static int sq_create(struct sluice_qp *qp, const struct ib_qp_init_attr *init,
 	sq->limits = (struct sluice_wqe_limits){
 		.max_sge = max(init->cap.max_send_sge, 1U),
 		.max_inline = init->cap.max_inline_data,
+		.max_message = settings->max_msg_size,
+		.opcodes = sluice_wqe_opcodes(qp->service, qp->domain.kernel, settings->atomics),
 		.service = qp->service,
-		.kernel = qp->domain.kernel,
 	};
 	stride = sluice_wqe_stride(&sq->limits);
-	sq->limits.max_inline = stride - sizeof(struct sluice_send_wqe);
+	sq->limits.max_inline = min_t(u32, stride - sizeof(struct sluice_send_wqe),
+				      settings->max_inline);
 
 	err = sluice_ring_create(&sq->ring, init->cap.max_send_wr, stride, owner);
 	if (err)

@@ -20,6 +20,7 @@ static int sluice_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 			     struct ib_udata *udata)
 {
+	const struct sluice_settings *settings = &to_sluice(ibsrq->device)->settings;
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
 	bool kernel = sluice_is_kernel_pd(ibsrq->pd);
 	bool xrc = init->srq_type == IB_SRQT_XRC;
@@ -28,7 +29,8 @@ static int sluice_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 
 	if (init->srq_type != IB_SRQT_BASIC && (!xrc || kernel))
 		return sluice_refuse(ibsrq->device, -EOPNOTSUPP, "no such type of SRQ");
-	if (!attr->max_wr || attr->max_wr > SLUICE_MAX_WR || attr->max_sge > SLUICE_MAX_SGE)
+	if (!attr->max_wr || attr->max_wr > settings->max_qp_wr ||
+	    attr->max_sge > settings->max_sge)
 		return sluice_refuse(ibsrq->device, -EINVAL, "the SRQ's size is out of range");
 
 	err = sluice_verb_begin(ibsrq->device, udata, sizeof(struct sluice_ring_resp),
@@ -83,13 +85,14 @@ static int apply(struct sluice_srq *srq, const struct ib_srq_attr *attr,
 static int sluice_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 			     enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
+	const struct sluice_settings *settings = &to_sluice(ibsrq->device)->settings;
 	struct sluice_srq *srq = to_sluice_srq(ibsrq);
 	bool resizes = mask & IB_SRQ_MAX_WR;
 	struct sluice_ring ring;
 	int err;
 
 	if ((mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) ||
-	    (resizes && (!attr->max_wr || attr->max_wr > SLUICE_MAX_WR)))
+	    (resizes && (!attr->max_wr || attr->max_wr > settings->max_qp_wr)))
 		return sluice_refuse(ibsrq->device, -EINVAL, "an SRQ attribute is out of range");
 
 	err = sluice_verb_check(ibsrq->device, udata,

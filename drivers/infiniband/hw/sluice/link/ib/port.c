@@ -74,7 +74,7 @@ static int ib_port_create(struct sluice_device *dev)
 	sluice_cable_start(ib);
 
 	/* IPoIB sizes its buffers once, by the MTU that it finds. */
-	dev->mtu = IB_MTU_4096;
+	dev->mtu = sluice_max_mtu(dev);
 	atomic_or(IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP, &dev->port_caps);
 	dev->ib = ib;
 	return 0;

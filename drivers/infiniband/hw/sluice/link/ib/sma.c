@@ -48,9 +48,9 @@ void sluice_sma_init(struct sluice_ib *ib)
 		.link_width_supported = WIDTHS,
 		.link_width_active = IB_WIDTH_4X,
 		.linkspeedactive_enabled = nibbles(IB_SPEED_QDR, SPEEDS),
-		.neighbormtu_mastersmsl = nibbles(IB_MTU_4096, 0),
+		.neighbormtu_mastersmsl = nibbles(sluice_max_mtu(ib->dev), 0),
 		.vlcap_inittype = nibbles(ONE_LANE, 0),
-		.inittypereply_mtucap = IB_MTU_4096,
+		.inittypereply_mtucap = sluice_max_mtu(ib->dev),
 		.operationalvl_pei_peo_fpi_fpo = nibbles(ONE_LANE, 0),
 		.guid_cap = 1,
 		.resv_resptimevalue = SLUICE_RESPONSE_TIME,
@@ -140,7 +140,8 @@ static bool is_valid_port_info(const struct sluice_ib *ib, const struct ib_port_
 
 	return lid < first_multicast && be16_to_cpu(new->sm_lid) < first_multicast &&
 	       IS_ALIGNED(lid, BIT(FIELD_GET(PORT_LMC, new->mkeyprot_resv_lmc))) &&
-	       mtu >= IB_MTU_256 && mtu <= IB_MTU_4096 && is_valid_link_setting(ib, new);
+	       mtu >= IB_MTU_256 && mtu <= sluice_max_mtu(ib->dev) &&
+	       is_valid_link_setting(ib, new);
 }
 
 static void set_addresses(struct sluice_ib *ib, const struct ib_port_info *new)

@@ -18,7 +18,7 @@ static int roce_create(struct sluice_device *dev)
 
 static void roce_follow(struct sluice_device *dev, bool carrier)
 {
-	enum ib_mtu mtu = iboe_get_mtu(dev->ndev->mtu);
+	enum ib_mtu mtu = min(iboe_get_mtu(dev->ndev->mtu), sluice_max_mtu(dev));
 
 	WRITE_ONCE(dev->mtu, mtu ?: IB_MTU_256);
 	sluice_port_set_state(dev, carrier && mtu ? IB_PORT_ACTIVE : IB_PORT_DOWN);
