@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The commands of docs/tracing.md.
+# The commands for tracing in docs/troubleshooting.md.
 # slow-guest:
 
 load helpers

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The soak, inside a guest: soak.sh SECONDS SEED roce|infiniband. See docs/robustness.md.
+# The soak, inside a guest: soak.sh SECONDS SEED roce|infiniband. See docs/development.md.
 set -euo pipefail
 [[ $3 == roce ]] || export GUEST_DEVICE=node1 FAR_DEVICE=node2
 # shellcheck source=/dev/null

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The tracepoints; docs/tracing.md explains them. Names are recorded as text, so
+ * The tracepoints; docs/troubleshooting.md explains them. Names are recorded as text, so
  * that a trace can be read without the values of this driver's enums.
  */
 #undef TRACE_SYSTEM
