@@ -22,7 +22,7 @@
  */
 #define SLUICE_UVERBS_ABI	3
 
-/* Raised with each addition to this file. */
+/* Raised once in each release that adds to this file. */
 #define SLUICE_ABI_VERSION	2
 
 /**

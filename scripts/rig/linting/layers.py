@@ -9,7 +9,7 @@ DRIVER = "drivers/infiniband/hw/sluice/"
 # From the bottom up. The parts of one layer do not know each other.
 LAYERS = (
     (r"compat/.*",),
-    (r"(device|counters|limits|race|settings)\.[ch]",),
+    (r"(device|counters|limits|settings)\.[ch]",),
     (r"memory/.*",),
     (r"link/[^/]*",),
     (r"link/roce/.*", r"link/ib/.*"),

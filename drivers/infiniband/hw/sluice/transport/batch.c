@@ -24,7 +24,7 @@ enum {
 
 /**
  * struct sluice_waiting_room - the QPs whose posts are gathering on one CPU
- * @lock: protects @qps. A leaf, taken with IRQs off.
+ * @lock: protects @qps. Taken with IRQs off.
  * @qps: their batches
  * @timer: runs from the arrival of the first
  */

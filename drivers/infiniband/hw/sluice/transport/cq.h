@@ -56,7 +56,7 @@ struct sluice_feeders {
  * struct sluice_cq - a completion queue
  * @ibcq: the core's CQ
  * @lock: protects all that changes, except what a program writes to @ring.
- *        A leaf, taken with IRQs off, as consumers poll from any context.
+ *        Taken with IRQs off, as consumers poll from any context.
  * @ring: the entries
  * @produced: the producer's count
  * @flush_mark: @produced after the latest flush entry
