@@ -7,7 +7,7 @@ load helpers
 PARAMETERS=/sys/module/sluice/parameters
 ADDRESS=203.0.113.1
 # tests/settings/checks.cpp knows these.
-SMALL=(max_rd_atomic=2 max_qp_wr=512 max_cqe=2048 max_sge=3 max_inline=4 max_fast_reg_pages=16
+SMALL=(max_rd_atomic=2 max_qp_wr=512 max_cqe=8192 max_sge=3 max_inline=4 max_fast_reg_pages=16
 	max_msg_size=70000 max_mtu=512 atomics=0 windows=0 paging=0 xrc=0 dm_size=0 uc=0 cq_resize=0)
 
 setup() {
@@ -24,6 +24,7 @@ setup() {
 
 teardown() {
 	target_stop
+	iser_stop
 	ip link delete spare
 	restore_parameters
 	eventually not test -e /sys/class/infiniband/small -o -e /sys/class/infiniband/large
@@ -87,7 +88,7 @@ small_adapter_serves_nvme() {
 	local setting
 
 	for setting in max_rd_atomic={0,12,256} max_qp_wr={256,1000,65536} max_sge={1,33,-1,many,} \
-		max_cqe={1024,3000,2097152} max_inline={1025,4294967296} max_fast_reg_pages={1,513} \
+		max_cqe={4096,10000,2097152} max_inline={1025,4294967296} max_fast_reg_pages={1,513} \
 		max_msg_size={65535,1073741825} max_mtu={128,1500,8192} max_srq=65537 atomics=2; do
 		if set_parameters "$setting" 2>/run/refusal; then
 			fail "$setting was accepted"
@@ -131,4 +132,15 @@ small_adapter_serves_nvme() {
 
 	target_start "$ADDRESS"
 	small_adapter_serves_nvme
+}
+
+@test "iSER fits the least CQ" {
+	set_parameters max_cqe=8192
+	rdma link add small type sluice netdev spare
+	iser_export "$ADDRESS"
+	iscsid_start
+	iser_discover "$ADDRESS"
+	iser_login
+	matches "$(rdma resource show qp type RC)" '^link small/1'
+	fio_verify "$SCSI_DISK"
 }

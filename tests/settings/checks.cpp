@@ -13,7 +13,7 @@ namespace sluice::test
 namespace
 {
 
-constexpr uint32_t most_reads = 2, most_wrs = 512, most_cqes = 2048, most_sges = 3;
+constexpr uint32_t most_reads = 2, most_wrs = 512, most_cqes = 8192, most_sges = 3;
 constexpr uint32_t most_inline = 4, longest = 70000;
 constexpr Shape narrow{.sges = most_sges, .inline_bytes = 0};
 constexpr Path short_path{

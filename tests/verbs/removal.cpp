@@ -78,6 +78,24 @@ TEST_F(Removal, WakesEverySleeperAndFailsEveryVerb)
     EXPECT_EQ(refusal(ibv_alloc_pd(context.get())), EIO);
 }
 
+// The core frees the newest object first, which here is the MR.
+TEST_F(Removal, IsNoMistakeOfAStrictProgram)
+{
+    const auto context = add_device();
+    const auto pd = own(ibv_alloc_pd(context.get()));
+
+    write_file("/sys/class/infiniband/doomed/sluice/strict", "1");
+    write_file("/proc/driver/sluice-findings", "clear");
+
+    const Pair pair(pd.get());
+    const Buffer memory(pd.get(), page);
+
+    // It finds no receive, and so stays outstanding.
+    pair.a.post(Send::message(1, {memory.sge()}));
+    run_command({"rdma", "link", "del", "doomed"});
+    run_command({"sluicectl", "findings"});
+}
+
 TEST_F(Removal, TakesASharedXrcTargetInMidMessage)
 {
     const auto context = add_device(), second = open_device("doomed");

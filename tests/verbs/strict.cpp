@@ -243,6 +243,23 @@ TEST_P(Strict, HeldWorkIsFlushedOrDoneWhenItsQpChanges)
     await("the WRITE", [&] { return same(to.bytes(), from.bytes()); });
 }
 
+// The core then frees the newest object first, which here is the MR.
+TEST_P(Strict, AProgramThatDiesHasDeregisteredNothing)
+{
+    const pid_t child = fork();
+
+    if (!child) {
+        const Node node(name);
+        const Pair pair(node.pd);
+        const Buffer memory = node.filled();
+
+        pair.a.post(Send::write(1, {memory.sge(0, 8)}, memory.remote(8)));
+        raise(SIGKILL);
+    }
+    waitpid(child, nullptr, 0);
+    EXPECT_EQ(take_findings(), "");
+}
+
 TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)
 {
     const Pair pair(ends, {.type = IBV_QPT_UD});

@@ -101,7 +101,8 @@ Finding check_mtu(const Device &device)
     if (payload > most_payload(device))
         return failed(
             has(device.netdev) + ", so the connection manager asks for more than " +
-                "the link's max_mtu of " + std::to_string(device.max_mtu),
+                "the link's max_mtu of " + std::to_string(device.max_mtu) +
+                (device.max_mtu < 1024 ? "; an MTU that fits is too small for IPv6" : ""),
             set_link(device.netdev, "mtu " + std::to_string(2 * device.max_mtu + headers - 1)));
 
     for (const auto &address : device.addresses)

@@ -30,8 +30,9 @@ static struct sluice_settings next = {
 
 /*
  * A size that is rounded up to a power of two needs such a limit, or more would be
- * granted than is reported. The least queues, CQs and SGEs are what the core takes
- * for its MADs, and the least message is what IPoIB sends in connected mode.
+ * granted than is reported. The least queues and SGEs are what the core takes for its
+ * MADs, and the least message is what IPoIB sends in connected mode. The least CQ holds
+ * what iSER and SRP ask of the core's pool, which would make smaller ones without end.
  */
 static const struct limit_range {
 	unsigned int *limit;
@@ -42,7 +43,7 @@ static const struct limit_range {
 	{ &next.max_srq,		0,	SLUICE_MAX_SRQ },
 	{ &next.max_rd_atomic,		1,	SLUICE_MAX_RD_ATOMIC,	true },
 	{ &next.max_qp_wr,		512,	SLUICE_MAX_WR,		true },
-	{ &next.max_cqe,		2048,	SLUICE_MAX_CQE,		true },
+	{ &next.max_cqe,		8192,	SLUICE_MAX_CQE,		true },
 	{ &next.max_sge,		2,	SLUICE_MAX_SGE },
 	{ &next.max_inline,		0,	SLUICE_MAX_INLINE },
 	{ &next.max_fast_reg_pages,	2,	SLUICE_MAX_FAST_REG_EXTENTS },

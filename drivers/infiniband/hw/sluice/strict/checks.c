@@ -65,6 +65,31 @@ static const struct sluice_sge *first_bad_key(const struct sluice_qp *qp,
 	return NULL;
 }
 
+/*
+ * A device remembers the last few keys that programs gave up. When a program dies or the
+ * device is removed, it is the core that frees the MRs, and perhaps before their QPs.
+ */
+void sluice_strict_note_deregistration(struct sluice_device *dev, u32 key)
+{
+	u32 place;
+
+	if ((current->flags & PF_EXITING) || mutex_is_locked(&dev->ibdev.unregistration_lock))
+		return;
+
+	place = atomic_inc_return(&dev->deregistrations);
+	WRITE_ONCE(dev->deregistered[place % ARRAY_SIZE(dev->deregistered)], key);
+}
+
+static bool was_deregistered(const struct sluice_device *dev, u32 key)
+{
+	int i;
+
+	for (i = 0; key && i < ARRAY_SIZE(dev->deregistered); i++)
+		if (READ_ONCE(dev->deregistered[i]) == key)
+			return true;
+	return false;
+}
+
 /* The addresses of two MRs need have nothing to do with each other. */
 static bool share_memory(const struct sluice_send_wqe *one, const struct sluice_send_wqe *other)
 {
@@ -143,8 +168,9 @@ static u32 check_memory(struct sluice_qp *qp, u32 count)
 
 	bad = watch->keyed ? first_bad_key(qp, wqe) : NULL;
 	if (bad) {
-		sluice_finding_add(qp, SLUICE_FOUND_MR_DEREGISTERED, wqe->wr_id, "lkey=%u",
-				   bad->lkey);
+		if (was_deregistered(qp->dev, bad->lkey))
+			sluice_finding_add(qp, SLUICE_FOUND_MR_DEREGISTERED, wqe->wr_id, "lkey=%u",
+					   bad->lkey);
 		*watch = (struct sluice_watch){};
 	} else if (watch->sums_at_start) {
 		watch->summed = sum_payload(qp, wqe, length, &watch->sum);
@@ -195,28 +221,10 @@ void sluice_strict_check_failure(struct sluice_qp *qp, enum ib_wc_status status)
 				   "peer_qp=%u", qp->attr.dest_qpn);
 }
 
-/*
- * Programs commonly end with receives still posted, so it is a mistake only when a message
- * comes for one. To tell that from a key that never was, a device remembers the last few.
- */
-void sluice_strict_note_deregistration(struct sluice_device *dev, u32 key)
-{
-	u32 place = atomic_inc_return(&dev->deregistrations);
-
-	WRITE_ONCE(dev->deregistered[place % ARRAY_SIZE(dev->deregistered)], key);
-}
-
-/* A key of the receive in hand has been refused. */
+/* A key of the receive in hand has been refused. Until then, it is no mistake to lose its MR. */
 void sluice_strict_check_receive(struct sluice_qp *qp, u32 key)
 {
-	const struct sluice_device *dev = qp->dev;
-	int i;
-
-	for (i = 0; key && i < ARRAY_SIZE(dev->deregistered); i++) {
-		if (READ_ONCE(dev->deregistered[i]) == key) {
-			sluice_finding_add(qp, SLUICE_FOUND_MR_DEREGISTERED,
-					   qp->responder.receive->wr_id, "lkey=%u", key);
-			return;
-		}
-	}
+	if (was_deregistered(qp->dev, key))
+		sluice_finding_add(qp, SLUICE_FOUND_MR_DEREGISTERED, qp->responder.receive->wr_id,
+				   "lkey=%u", key);
 }

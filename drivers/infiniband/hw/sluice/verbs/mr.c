@@ -104,11 +104,12 @@ int sluice_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct sluice_device *dev = to_sluice(ibmr->device);
 	struct sluice_mr *mr = to_sluice_mr(ibmr);
 
+	/* First, so that whoever finds the key gone finds this too. */
+	if (unlikely(atomic_read(&dev->strict_qps)))
+		sluice_strict_note_deregistration(dev, ibmr->lkey);
 	if (sluice_region_destroy(&dev->keys, mr->region))
 		return sluice_refuse(&dev->ibdev, -EBUSY, "a window is bound to the MR");
 
-	if (unlikely(atomic_read(&dev->strict_qps)))
-		sluice_strict_note_deregistration(dev, ibmr->lkey);
 	RCU_INIT_POINTER(mr->paged, NULL);
 	release_backing(&mr->backing);
 	sluice_object_uncharge(dev, SLUICE_OBJECT_MR, sluice_is_kernel_pd(ibmr->pd));
