@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// UDP aggregates that sluice did not build, and one of its own that is split on its way.
+// UDP aggregates that sluice did not build, and one of its own that is refused on its way.
 #include <support/fixture.h>
 
 #include "foreign.h"
@@ -158,27 +158,24 @@ TEST_P(ForeignAggregate, ALastSegmentTooShortForAPacketSparesTheOthers)
     EXPECT_EQ(counter("malformed_packets"), malformed + 1);
 }
 
-using SplitAggregate = DeviceTest;
+using RefusedAggregate = DeviceTest;
 
-// The macvlan splits it. Below that, one packet leaves, one waits and the rest are refused.
-TEST_F(SplitAggregate, TheAckOfAPartCountsThoughTheWholeWasRefused)
+// On many kernels an interface that splits an aggregate reports the fate of its last part. Here a
+// full queue refuses it, and the peer answers as if the first part had got through.
+TEST_F(RefusedAggregate, TheAckOfAPartCounts)
 {
     const Finally remove([this] {
-        run_command(
-            {"sh", "-c", "rdma link del above; tc qdisc del dev eth0 root; ip link del upper"});
+        run_command({"sh", "-c", "rdma link del above; ip link del upper"});
         forget_log();
     });
 
-    run_command(
-        {"sh", "-ec",
-         "ip link add upper link eth0 up type macvlan;"
-         "ethtool -K upper tx-udp-segmentation off >/dev/null;"
-         "ip address add 203.0.113.1/24 dev upper;"
-         "ip neighbour add 203.0.113.2 lladdr 2:0:0:0:0:2 dev upper;"
-         "rdma link add above type sluice netdev upper;"
-         "tc qdisc add dev eth0 root handle 1: prio priomap 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0;"
-         "tc qdisc add dev eth0 parent 1:2 tbf rate 32bit burst 400 limit 400;"
-         "tc filter add dev eth0 protocol ip u32 match ip dport 4791 0xffff flowid 1:2"});
+    run_command({"bash", "-ec",
+                 "ip link add upper link eth0 up type macvlan;"
+                 "ip address add 203.0.113.1/24 dev upper;"
+                 "ip neighbour add 203.0.113.2 lladdr 2:0:0:0:0:2 dev upper;"
+                 "rdma link add above type sluice netdev upper;"
+                 "tc qdisc add dev upper root netem delay 100s limit 1;"
+                 "echo fills the queue >/dev/udp/203.0.113.2/9"});
 
     const Node node("above");
     const ForeignPeer peer(node, ipv4, "::ffff:203.0.113.2");
@@ -192,7 +189,6 @@ TEST_F(SplitAggregate, TheAckOfAPartCountsThoughTheWholeWasRefused)
     for (uint64_t id = 0; id < 4; id++)
         chain.push_back(Send::message(id, {from.sge()}));
     qp.post_all(chain);
-    EXPECT_EQ(peer.next().psn, first_psn);
     await("a refusal", [&] { return node.own_counter("tx_pauses") > 0; });
     EXPECT_EQ(node.own_counter("wire_tx_packets"), 0);
     peer.send({&answer, 1});

@@ -23,8 +23,8 @@ setup() {
 }
 
 teardown() {
+	[[ ! ${ISCSID:-} ]] || iser_stop
 	target_stop
-	iser_stop
 	ip link delete spare
 	restore_parameters
 	eventually not test -e /sys/class/infiniband/small -o -e /sys/class/infiniband/large

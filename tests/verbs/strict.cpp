@@ -157,9 +157,10 @@ TEST_P(Strict, OnlyAFenceKeepsAWriteFromOvertakingARead)
         return mine.word(0) == mine.word(1);
     };
 
-    await("a READ to be overtaken", [&] { return is_overtaken(0); });
-    for (int round = 0; round < 20; round++)
-        EXPECT_FALSE(is_overtaken(IBV_SEND_FENCE));
+    for (int round = 0; round < 200; round++) {
+        ASSERT_TRUE(is_overtaken(0)) << round;
+        ASSERT_FALSE(is_overtaken(IBV_SEND_FENCE)) << round;
+    }
 }
 
 TEST_P(Strict, EitherEndOfALongOrScatteredBufferIsWatched)

@@ -9,6 +9,7 @@
 #include <linux/jhash.h>
 
 #include "strict/strict.h"
+#include "transport/dispatch.h"
 #include "transport/responder.h"
 
 enum {
@@ -234,8 +235,11 @@ bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply 
 {
 	struct sluice_strict *strict = qp->strict;
 
-	if (reply->op != SLUICE_OP_READ || atomic_read(&strict->hurried) ||
-	    (s32)(reply->msn - READ_ONCE(strict->answerable)) <= 0)
+	if (reply->op != SLUICE_OP_READ || atomic_read(&strict->hurried))
+		return false;
+	/* A tick may fall between two requests that were released together. */
+	if ((s32)(reply->msn - READ_ONCE(strict->answerable)) <= 0 &&
+	    !sluice_qp_peer_is_sending(qp))
 		return false;
 
 	start_timer(strict);

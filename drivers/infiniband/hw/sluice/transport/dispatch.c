@@ -49,6 +49,16 @@ struct sluice_qp *sluice_qp_find(struct sluice_device *dev, u32 qpn)
 	return qp && qp->dev == dev ? qp : NULL;
 }
 
+/* Is a QP of this host, on any device, in the middle of sending to @qp? */
+bool sluice_qp_peer_is_sending(const struct sluice_qp *qp)
+{
+	const struct sluice_qp *peer;
+
+	guard(rcu)();
+	peer = xa_load(&qps, qp->attr.dest_qpn);
+	return peer && READ_ONCE(peer->attr.dest_qpn) == qp->qpn && READ_ONCE(peer->sq.owned);
+}
+
 /* May sleep between two QPs. Each is visited under RCU. */
 static void visit_all(void (*visit)(struct sluice_qp *qp, const void *context), const void *context)
 {

@@ -405,7 +405,7 @@ static bool run_stretch(struct sluice_qp *qp, u32 *spent, u32 budget)
 	if (sq->owned)
 		return false;
 
-	sq->owned = true;
+	WRITE_ONCE(sq->owned, true);
 	sluice_train_start(&train, &qp->flow);
 	more = send_stretch(qp, &train, spent);
 	sq->unfinished = more || train.full;
@@ -414,7 +414,7 @@ static bool run_stretch(struct sluice_qp *qp, u32 *spent, u32 budget)
 		spin_unlock_bh(&sq->lock);
 		spin_lock_bh(&sq->lock);
 	}
-	sq->owned = false;
+	WRITE_ONCE(sq->owned, false);
 	sluice_requester_check(qp);
 
 	*spent += BURST_COST * sq->nudged;
