@@ -14,8 +14,8 @@ TESTS_PER_GUEST = 150
 # Tests of what a kernel does not have.
 LACKING = {"6.1": ("Dmabuf.", "RdmaFlush."), "arm64": ("Dmabuf.OfTheSystemHeap",),
            "arm64-16k": ("Dmabuf.OfTheSystemHeap",)}
-# Hostile input, loss and failed allocations, which every run gives the debug kernel.
-ROUGH = ("Hostile.", "Fuzz.", "Retry.Lost", "Inject.ReliableTraffic", "SlowFailslab.")
+# Hostile input, loss, failed allocations and late uses, which every run gives the debug kernel.
+ROUGH = ("Hostile.", "Lifetime.", "Fuzz.", "Retry.Lost", "Inject.ReliableTraffic", "SlowFailslab.")
 # A slow run repeats the quick tests on these.
 OTHER_KERNELS = ("6.1", "newest", "arm64", "arm64-16k")
 
