@@ -66,7 +66,7 @@ set_up_network() {
 		echo "link set lo up"
 		echo "link set eth0 mtu 9000 up"
 		echo "address add $GUEST_ADDR/24 dev eth0"
-		echo "address add $GUEST_ADDR6/64 dev eth0"
+		[[ ! -d /proc/sys/net/ipv6 ]] || echo "address add $GUEST_ADDR6/64 dev eth0"
 	} | ip -batch -
 }
 

@@ -193,7 +193,7 @@ TEST_F(Posting, ADatagramNeedsADestination)
     Ah ah{.number = 5};
     ibv_send_wr wr = send;
 
-    qp.sq.opcodes = ud_opcodes;
+    qp.sq.opcodes = qp.sq.addressed = ud_opcodes;
     EXPECT_EQ(post(wr), EINVAL);
     ibv_wr_start(&qp);
     ibv_wr_send(&qp);

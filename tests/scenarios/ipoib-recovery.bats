@@ -64,6 +64,27 @@ has_lid_other_than() {
 	works
 }
 
+has_dropped_more_than() {
+	at_least "$(ib_read mesh0 hw_counters/tx_drops)" $(($1 + 1))
+}
+
+@test "an IPv6 route that comes to lead over the port's own IPoIB interface is not taken" {
+	local drops
+
+	ib_plug mesh0 "$PEER_ADDR6"
+	on_peer ib_plug mesh0 "$GUEST_ADDR6"
+	works
+	drops=$(ib_read mesh0 hw_counters/tx_drops)
+	ip route add "$PEER_ADDR6/128" via fd00:1::2 dev ib0
+	eventually has_dropped_more_than "$drops"
+	not matches "$(dmesg)" 'Dead loop'
+	ip route del "$PEER_ADDR6/128"
+
+	ib_plug mesh0 "$PEER_ADDR"
+	on_peer ib_plug mesh0 "$GUEST_ADDR"
+	works
+}
+
 @test "a link is removed under TCP in connected mode and NVMe, and a new one works" {
 	ipoib_mode connected 65520
 	on_peer ipoib_mode connected 65520
