@@ -94,15 +94,21 @@ TEST_P(Batch, TheSwitchMakesEveryPostRunAtOnce)
     EXPECT_GE(carried() - before, 400);
 }
 
+// A QP that meets a stall of the machine pays for it with up to 65,536 posts, which an emulated
+// wire takes half a minute for. So each stream has a QP of its own.
 TEST_P(Batch, AStreamOfPostsGathers)
 {
     const uint64_t batches = counter("batches"), posts = counter("batched_posts");
 
-    open_window(pair.a);
     await("batches of several posts", [&] {
-        for (uint64_t i = 0; i < 64; i++)
-            pair.a.post(word(i));
-        pair.a.sent.expect_run(0, 64);
+        const Pair fresh(ends, {.depth = depth});
+
+        open_window(fresh.a);
+        for (int round = 0; round < 16; round++) {
+            for (uint64_t i = 0; i < 64; i++)
+                fresh.a.post(word(i));
+            fresh.a.sent.expect_run(0, 64);
+        }
         return counter("batched_posts") - posts >= 2 * (counter("batches") - batches) + 200;
     });
 }

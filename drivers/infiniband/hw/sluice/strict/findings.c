@@ -221,7 +221,10 @@ int sluice_finding_kinds_show(char *text, unsigned int kinds)
 
 int sluice_findings_init(void)
 {
-	if (IS_ENABLED(CONFIG_PROC_FS) && !proc_create(FILE_NAME, 0666, NULL, &findings_ops))
+	/* Each user reads and clears only their own. */
+	const umode_t everybody = 0666;
+
+	if (IS_ENABLED(CONFIG_PROC_FS) && !proc_create(FILE_NAME, everybody, NULL, &findings_ops))
 		return -ENOMEM;
 	return 0;
 }
