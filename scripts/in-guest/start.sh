@@ -48,7 +48,7 @@ mount_shares() {
 # set_up_network NUMBER
 set_up_network() {
 	export GUEST_NETDEV=eth0 GUEST_ADDR=192.0.2.$1 GUEST_ADDR6=2001:db8::$1
-	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
+	[[ ! -d /proc/sys/net/ipv6 ]] || echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
 	if ((${#guests[@]} > 1)); then
 		export PEER_ADDR=192.0.2.$(($1 == 1 ? 2 : 1)) PEER_ADDR6=2001:db8::$(($1 == 1 ? 2 : 1))
 		name_nodes

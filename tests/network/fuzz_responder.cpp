@@ -379,7 +379,7 @@ private:
     // The peer may have put anything there.
     void concede(uint32_t at, uint32_t size)
     {
-        if (std::memcmp(&model_[at], &arena_.bytes()[at], size))
+        if (std::memcmp(&model_[at], &arena_.bytes()[at], size) != 0)
             dice_.reach("hostile writes");
         std::memcpy(&model_[at], &arena_.bytes()[at], size);
     }
