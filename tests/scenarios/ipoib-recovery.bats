@@ -71,6 +71,7 @@ has_dropped_more_than() {
 @test "an IPv6 route that comes to lead over the port's own IPoIB interface is not taken" {
 	local drops
 
+	peer ip address replace "$PEER_ADDR6/64" dev eth0
 	ib_plug mesh0 "$PEER_ADDR6"
 	on_peer ib_plug mesh0 "$GUEST_ADDR6"
 	works
