@@ -15,10 +15,22 @@ teardown() {
 	srp_stop
 }
 
-# In KiB. Slabs that hold a cache of files are left out.
+# In KiB. It counts objects, as the slabs around them come and go. A cache knows their number once
+# it has been shrunk. Those that hold a cache of files are left out.
 kernel_memory() {
+	local cache reclaimable objects size bytes=0
+
 	echo 2 >/proc/sys/vm/drop_caches
-	awk '/^(SUnreclaim|VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
+	for cache in /sys/kernel/slab/*; do
+		[[ ! -L $cache ]] || continue
+		read -r reclaimable <"$cache/reclaim_account"
+		((!reclaimable)) || continue
+		echo 1 >"$cache/shrink"
+		read -r objects _ <"$cache/objects"
+		read -r size <"$cache/object_size"
+		bytes=$((bytes + objects * size))
+	done
+	awk -v sum=$((bytes >> 10)) '/^(VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
 }
 
 # batch COUNT COMMAND...: sets GROWTH.
