@@ -24,6 +24,10 @@ teardown() {
 	(($(<$rtc) - before <= SECONDS - start + 2))
 }
 
+@test "the kernel does without CMPXCHG16B" {
+	not matches "$(</proc/cpuinfo)" ' cx16 '
+}
+
 @test "one CPU may patch the kernel's text while the other runs it" {
 	local key=/proc/sys/kernel/sched_schedstats
 
