@@ -245,20 +245,26 @@ TEST_P(Strict, HeldWorkIsFlushedOrDoneWhenItsQpChanges)
 }
 
 // The core then frees the newest object first, which here is the MR.
-TEST_P(Strict, AProgramThatDiesHasDeregisteredNothing)
+TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
 {
-    const pid_t child = fork();
+    for (const bool dies : {true, false}) {
+        const pid_t child = fork();
+        int status;
 
-    if (!child) {
-        const Node node(name);
-        const Pair pair(node.pd);
-        const Buffer memory = node.filled();
+        if (!child) {
+            const Node node(name);
+            const Pair pair(node.pd);
+            const Buffer memory = node.filled();
 
-        pair.a.post(Send::write(1, {memory.sge(0, 8)}, memory.remote(8)));
-        raise(SIGKILL);
+            pair.a.post(Send::write(1, {memory.sge(0, 8)}, memory.remote(8)));
+            if (!dies)
+                execlp("true", "true", nullptr);
+            raise(SIGKILL);
+        }
+        waitpid(child, &status, 0);
+        EXPECT_EQ(WIFSIGNALED(status), dies);
+        EXPECT_EQ(take_findings(), "");
     }
-    waitpid(child, nullptr, 0);
-    EXPECT_EQ(take_findings(), "");
 }
 
 TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)

@@ -65,18 +65,11 @@ static const struct sluice_sge *first_bad_key(const struct sluice_qp *qp,
 	return NULL;
 }
 
-/*
- * A device remembers the last few keys that programs gave up. When a program dies or the
- * device is removed, it is the core that frees the MRs, and perhaps before their QPs.
- */
+/* A device remembers the last few keys that programs gave up. */
 void sluice_strict_note_deregistration(struct sluice_device *dev, u32 key)
 {
-	u32 place;
+	u32 place = atomic_inc_return(&dev->deregistrations);
 
-	if ((current->flags & PF_EXITING) || mutex_is_locked(&dev->ibdev.unregistration_lock))
-		return;
-
-	place = atomic_inc_return(&dev->deregistrations);
 	WRITE_ONCE(dev->deregistered[place % ARRAY_SIZE(dev->deregistered)], key);
 }
 

@@ -193,7 +193,7 @@ void sluice_strict_run(struct sluice_qp *qp, enum sluice_runner runner)
 {
 	u32 budget = runner == SLUICE_RUN_PROGRAM ? SZ_256M : SZ_512K, spent = 0, cost;
 
-	if (runner == SLUICE_RUN_PROGRAM)
+	if (runner == SLUICE_RUN_PROGRAM && !atomic_read(&qp->strict->hurried))
 		note_poster(qp);
 
 	while ((cost = take_step(qp))) {

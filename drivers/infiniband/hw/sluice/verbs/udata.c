@@ -3,6 +3,21 @@
 #include "memory/ring.h"
 #include "verbs/verbs.h"
 
+/*
+ * Did a program ask for this verb? When a context closes or its device is removed, the core
+ * destroys the objects in an order of its own, with a bundle that holds no request.
+ */
+bool sluice_verb_is_requested(struct ib_udata *udata)
+{
+	const struct uverbs_attr_bundle *call;
+
+	if (!udata)
+		return false;
+
+	call = container_of(udata, struct uverbs_attr_bundle, driver_udata);
+	return call->ucore.inlen || !bitmap_empty(call->attr_present, UVERBS_API_ATTR_BKEY_LEN);
+}
+
 /* For a verb whose request has no driver data yet, and whose response has @response_size. */
 int sluice_verb_check(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size)
 {

@@ -46,6 +46,7 @@ static inline bool sluice_is_kernel_pd(const struct ib_pd *pd)
 	return !pd->uobject;
 }
 
+bool sluice_verb_is_requested(struct ib_udata *udata);
 int sluice_verb_check(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size);
 int sluice_verb_begin(struct ib_device *ibdev, struct ib_udata *udata, size_t response_size,
 		      enum sluice_object object, bool kernel);
