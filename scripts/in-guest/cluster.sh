@@ -32,7 +32,8 @@ plug_into_switch() {
 
 start_switch() {
 	echo 4194304 | tee /proc/sys/net/core/{r,w}mem_max >/dev/null
-	setsid sluice-switch --listen "$SWITCH" --allow 192.0.2.0/24 &>/run/sluice-switch.log &
+	setsid nice -n -10 sluice-switch --listen "$SWITCH" --allow 192.0.2.0/24 \
+		&>/run/sluice-switch.log &
 }
 
 # Returns when every node answers over IPoIB.

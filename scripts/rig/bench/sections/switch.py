@@ -17,15 +17,16 @@ def measure(ends: tuple[End, End], row: Row, runs: int) -> list[float]:
 
 
 @contextmanager
-def fabric(switched: bool) -> Iterator[Measure]:
+def fabric(*switch: str) -> Iterator[Measure]:
+    """Without the command of a switch, the ports are cabled to each other."""
     with module("sluice"), module("ib_umad"), module("ib_ipoib"), module("rdma_ucm"), veth_pair() as pair, \
             ExitStack() as stack:
-        if switched:
+        if switch:
             run(*pair[0].prefix, *"ip link set lo up".split())
             stack.enter_context(server(
-                [*pair[0].prefix, "sluice-switch", "--listen", SWITCH, "--allow", f"{ADDRESSES[0]}/24"],
+                [*pair[0].prefix, *switch, "--listen", SWITCH, "--allow", f"{ADDRESSES[0]}/24"],
                 lambda: SWITCH in run(*pair[0].prefix, "ss", "-lun")))
-        first, second = (add_port(stack, end, number, "datagram", SWITCH if switched else "")
+        first, second = (add_port(stack, end, number, "datagram", SWITCH if switch else "")
                          for number, end in enumerate(pair))
         # The connection manager needs it, so it stays, but sweeps seldom.
         helper('opensm_start "$1" "$PARTITIONS_4K" --sweep 10', first.device)
@@ -37,5 +38,7 @@ def fabric(switched: bool) -> Iterator[Measure]:
 SECTION = Section(
     "InfiniBand: perftest through the tunnel, two CPUs, wall clock",
     [Row("switch-write", "write, 64 KiB", "MiB/s", (Goal("switch", "back-to-back", 0.5),))],
-    {"switch": partial(fabric, True), "back-to-back": partial(fabric, False)},
+    # The first has the priority that the unit gives it.
+    {"switch": partial(fabric, "nice", "-n", "-10", "sluice-switch"),
+     "switch-nice-0": partial(fabric, "sluice-switch"), "back-to-back": fabric},
 )
