@@ -38,7 +38,7 @@ MAKEFLAGS += --no-print-directory
 include $(wildcard drivers/*/*/*.mk providers/*/*.mk tools/*/*.mk tests/*/*.mk)
 
 .PHONY: all modules module-sources user test-programs install install-modules install-user \
-	uninstall deb rpm test test-all lint demo shell cluster bench clean help
+	uninstall deb rpm test test-all lint demo shell cluster bench host-packages clean help
 
 all: modules user ## Build the modules and the provider [KVER=release]
 
@@ -108,6 +108,12 @@ shell: ## Open a shell in a guest that has the device sluice0 [GUEST='options']
 
 cluster: ## Open a shell in a cluster of four guests, with mpirun [GUEST='options']
 	@scripts/guest --nodes 4 --cpus 1 $(GUEST)
+
+# Their scripts set up all the rest, but need Python first.
+test test-all lint bench: host-packages
+
+host-packages:
+	@scripts/deps host
 
 # Patterns and names reach the scripts through the environment, as text.
 test: ## Run the linters and the tests [T=pattern]

@@ -33,3 +33,11 @@ teardown_file() {
 	equal "$status" 0
 	matches "$output" $'\n6\\.1\\.[^ ]*amd64\n.*PORT_ACTIVE.*All is well'
 }
+
+@test "a target whose script is in Python installs that first" {
+	inside apt-get purge -y python3-minimal
+	not test -e "$SYSTEM/usr/bin/python3"
+	run inside make -C /sluice lint FILES=scripts/lint
+	equal "$status" 0
+	matches "$output" 'lint: flake8 passed'
+}
