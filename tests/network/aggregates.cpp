@@ -186,6 +186,7 @@ TEST_F(RefusedAggregate, TheAckOfAPartCounts)
     std::vector<Send> chain;
 
     peer.connect(qp, 2, {.psn = first_psn});
+    chain.reserve(4);
     for (uint64_t id = 0; id < 4; id++)
         chain.push_back(Send::message(id, {from.sge()}));
     qp.post_all(chain);

@@ -109,11 +109,13 @@ small_adapter_serves_nvme() {
 @test "the smallest InfiniBand adapter comes up, and a small one keeps its limits" {
 	modprobe ib_umad
 	add_small sluice-ib max_{rd_atomic=1,sge=2,inline=0,fast_reg_pages=2,msg_size=65536,mtu=256,srq=0}
+	ib_add large other "$ADDRESS"
+	ib_plug small 203.0.113.2
+	eventually ib_is small INIT
 	matches "$(smpquery -C small -D portinfo 0)" 'NeighborMTU:\.*256.*MtuCap:\.*256'
 	rdma link delete small
 
 	add_small sluice-ib
-	ib_add large other "$ADDRESS"
 	ib_plug small 203.0.113.2
 	activate-ports small large
 	not ibportstate -C small -P 1 -D 0 1 mtu 3

@@ -22,9 +22,9 @@ protected:
     {
         const std::string file = "/run/mr-statistics";
 
-        run_command({"sh", "-c", R"(rdma statistic show mr | grep -w "$0" >"$1")", name.c_str(),
-                     file.c_str()});
-        return number_after(label + " ", file);
+        run_command({"sh", "-c", R"(rdma -j statistic show mr | tr } '\n' | grep -w "$0" >"$1")",
+                     name.c_str(), file.c_str()});
+        return number_after(label + "\":", file);
     }
 
     int advise(ibv_advise_mr_advice advice, ibv_sge range,

@@ -14,11 +14,10 @@ namespace sluice_switch
 // Digits and nothing else.
 inline std::optional<uint64_t> parse_number(std::string_view text, int base = 10)
 {
-    const char *last = text.data() + text.size();
     uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), last, value, base);
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
 
-    if (error != std::errc() || end != last)
+    if (error != std::errc() || end != text.end())
         return std::nullopt;
     return value;
 }
