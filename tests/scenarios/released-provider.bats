@@ -9,7 +9,7 @@ load helpers
 # The suites that ask nothing of a provider that it has learnt since. Window does: it
 # expects a bind to store the new key in a window of type 2.
 SUITES='Transfer.*:Builder.*:Completion.*:Datagram.*:Uc.*:Srq.*:Region.*:Flush.*:Purge.*'
-SUITES+=':Batch.*:Multicast.*:RemoteError.*:Port.*:Removal.*:-*DeviceMemory*'
+SUITES+=':Batch.*:Multicast.*:RemoteError.*:RocePort.*:Removal.*:-*DeviceMemory*'
 
 setup() {
 	cd "$BATS_TEST_DIRNAME/../.." || return
