@@ -267,6 +267,39 @@ TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
     }
 }
 
+TEST_P(Strict, ARefusedDeregistrationIsNone)
+{
+    const pid_t child = fork();
+    int status;
+
+    if (!child) {
+        const Node node(name);
+        const Pair pair(node.pd);
+        const Buffer memory = node.blank(page, all_access | IBV_ACCESS_MW_BIND);
+        ibv_mw_bind bind{1, IBV_SEND_SIGNALED, {memory.mr(), memory.addr(), 8, 0}};
+
+        must(ibv_bind_mw(pair.a.get(), ibv_alloc_mw(node.pd, IBV_MW_TYPE_1), &bind));
+        pair.a.sent.expect(1);
+        const int refusal = ibv_dereg_mr(memory.mr());
+
+        pair.a.post(Send::write(2, {memory.sge(0, 8)}, memory.remote(8)));
+        _exit(refusal);
+    }
+    waitpid(child, &status, 0);
+    EXPECT_EQ(WEXITSTATUS(status), EBUSY);
+    EXPECT_EQ(take_findings(), "");
+}
+
+TEST_P(Strict, AnInjectedStatusIsNoMissingReceive)
+{
+    const Pair pair(ends, {}, {.rnr_retries = 0});
+
+    write_file(faults, "fail-wr status=rnr-retry-exc qp=" + std::to_string(pair.a.number()));
+    pair.a.run(Send::message(1), IBV_WC_RNR_RETRY_EXC_ERR);
+    write_file(faults, "clear");
+    EXPECT_EQ(take_findings(), "");
+}
+
 TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)
 {
     const Pair pair(ends, {.type = IBV_QPT_UD});

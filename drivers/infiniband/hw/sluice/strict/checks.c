@@ -71,12 +71,16 @@ void sluice_strict_note_deregistration(struct sluice_device *dev, u32 key)
 	u32 place = atomic_inc_return(&dev->deregistrations);
 
 	WRITE_ONCE(dev->deregistered[place % ARRAY_SIZE(dev->deregistered)], key);
+	/* The key is withdrawn next. Pairs with was_deregistered(). */
+	smp_wmb();
 }
 
 static bool was_deregistered(const struct sluice_device *dev, u32 key)
 {
 	int i;
 
+	/* The caller has found the key withdrawn. Pairs with the barrier after its note. */
+	smp_rmb();
 	for (i = 0; key && i < ARRAY_SIZE(dev->deregistered); i++)
 		if (READ_ONCE(dev->deregistered[i]) == key)
 			return true;
@@ -205,11 +209,16 @@ void sluice_strict_hear(struct sluice_qp *qp, const struct sluice_burst *burst)
 /* The oldest WQE in flight fails. */
 void sluice_strict_check_failure(struct sluice_qp *qp, enum ib_wc_status status)
 {
+	if (status == IB_WC_LOC_PROT_ERR && !qp->domain.kernel)
+		check_memory(qp, qp->sq.acked);
+}
+
+/* The peer has had no receive for the oldest WQE in flight. */
+void sluice_strict_check_rnr(struct sluice_qp *qp)
+{
 	const struct sluice_sq *sq = &qp->sq;
 
-	if (status == IB_WC_LOC_PROT_ERR && !qp->domain.kernel)
-		check_memory(qp, sq->acked);
-	else if (status == IB_WC_RNR_RETRY_EXC_ERR && !qp->attr.rnr_retry)
+	if (!qp->attr.rnr_retry)
 		sluice_finding_add(qp, SLUICE_FOUND_NO_RECEIVE, sluice_sq_wqe(sq, sq->acked)->wr_id,
 				   "peer_qp=%u", qp->attr.dest_qpn);
 }

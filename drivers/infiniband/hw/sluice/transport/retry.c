@@ -11,6 +11,7 @@
 #include "transport/requester.h"
 #include "transport/retry.h"
 #include "transport/stall.h"
+#include "transport/strict.h"
 
 enum {
 	RNR_RETRY_FOR_EVER = 7,
@@ -365,6 +366,8 @@ void sluice_retry_rnr(struct sluice_qp *qp, u8 timer)
 
 	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER &&
 	    retry->rnr_retries++ >= qp->attr.rnr_retry) {
+		if (sluice_qp_is_strict(qp))
+			sluice_strict_check_rnr(qp);
 		sluice_completer_fail(qp, IB_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}

@@ -15,6 +15,7 @@ bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply 
 void sluice_strict_hear(struct sluice_qp *qp, const struct sluice_burst *burst);
 void sluice_strict_check_start(struct sluice_qp *qp);
 void sluice_strict_check_failure(struct sluice_qp *qp, enum ib_wc_status status);
+void sluice_strict_check_rnr(struct sluice_qp *qp);
 void sluice_strict_check_receive(struct sluice_qp *qp, u32 key);
 void sluice_strict_check_overrun(struct sluice_qp *qp, struct sluice_cq *cq,
 				 const struct sluice_cqe *cqe);

@@ -105,7 +105,8 @@ int sluice_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct sluice_mr *mr = to_sluice_mr(ibmr);
 
 	/* First, so that whoever finds the key gone finds this too. */
-	if (unlikely(atomic_read(&dev->strict_qps)) && sluice_verb_is_requested(udata))
+	if (unlikely(atomic_read(&dev->strict_qps)) && sluice_verb_is_requested(udata) &&
+	    !atomic_read(&mr->region->windows))
 		sluice_strict_note_deregistration(dev, ibmr->lkey);
 	if (sluice_region_destroy(&dev->keys, mr->region))
 		return sluice_refuse(&dev->ibdev, -EBUSY, "a window is bound to the MR");

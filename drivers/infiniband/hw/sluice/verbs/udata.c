@@ -15,7 +15,8 @@ bool sluice_verb_is_requested(struct ib_udata *udata)
 		return false;
 
 	call = container_of(udata, struct uverbs_attr_bundle, driver_udata);
-	return call->ucore.inlen || !bitmap_empty(call->attr_present, UVERBS_API_ATTR_BKEY_LEN);
+	/* A method of the ioctl leaves ucore unset, and a write() has no attributes. */
+	return !bitmap_empty(call->attr_present, UVERBS_API_ATTR_BKEY_LEN) || call->ucore.inlen;
 }
 
 /* For a verb whose request has no driver data yet, and whose response has @response_size. */
