@@ -273,6 +273,31 @@ TEST_F(Fuzz, SubnetManagementAgent)
     SubnetAgentFuzzer().run();
 }
 
+using DirectedRoute = Fuzz;
+
+TEST_F(DirectedRoute, NoShortOneMakesTheKernelLogAnError)
+{
+    Cable cable;
+
+    for (const uint16_t attribute : {mad::node_info, mad::sm_info})
+        for (unsigned bits = 0; bits < 256; bits++) {
+            const Octets marker = cable.request(mad::directed, mad::get, mad::node_info);
+            Octets request = cable.request(mad::directed, mad::get, attribute);
+
+            request[mad::hop_pointer] = bits & 3;
+            request[mad::hop_count] = bits >> 2 & 3;
+            request[mad::status] = bits & 0x80;
+            request[mad::route_lids] = bits & 0x40 ? 0xff : 0;
+            request[mad::route_lids + 2] = bits & 0x20 ? 0xff : 0;
+            std::fill_n(&request[mad::path + 64], 4, bits & 0x10 ? 1 : 0);
+            cable.post(request);
+            cable.post(marker);
+            for (int others = 0; get(cable.response(), mad::id, 8) != get(marker, mad::id, 8);)
+                ASSERT_EQ(++others, 1);
+        }
+    EXPECT_GT(cable.node.own_counter("address_errors"), 0);
+}
+
 // The port receives nothing else, so its count of packets is known.
 TEST_F(Fuzz, PerformanceAgent)
 {

@@ -171,6 +171,17 @@ static enum rdma_link_layer sluice_get_link_layer(struct ib_device *ibdev, u32 p
 	       IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
 }
 
+/* Of a directed request. The core logs two errors for each answer that it cannot route. */
+static bool has_way_back(const struct ib_smp *smp, u32 port)
+{
+	if ((smp->status & IB_SMP_DIRECTION) || smp->hop_cnt >= IB_SMP_MAX_PATH_HOPS)
+		return false;
+	if (smp->dr_dlid != IB_LID_PERMISSIVE)
+		return true;
+	return smp->hop_cnt ? smp->return_path[smp->hop_cnt] == port :
+			      smp->dr_slid == IB_LID_PERMISSIVE;
+}
+
 /* The core offers every MAD that arrives, and the directed ones for this port that leave. */
 static int sluice_process_mad(struct ib_device *ibdev, int flags, u32 port,
 			      const struct ib_wc *wc, const struct ib_grh *grh,
@@ -184,8 +195,13 @@ static int sluice_process_mad(struct ib_device *ibdev, int flags, u32 port,
 	int status;
 
 	if ((subnet ? !dev->port->manage : class != IB_MGMT_CLASS_PERF_MGMT) ||
-	    (method != IB_MGMT_METHOD_GET && method != IB_MGMT_METHOD_SET) ||
-	    (subnet && in->mad_hdr.attr_id == IB_SMP_ATTR_SM_INFO))
+	    (method != IB_MGMT_METHOD_GET && method != IB_MGMT_METHOD_SET))
+		return IB_MAD_RESULT_SUCCESS;
+	if (directed && !has_way_back((const struct ib_smp *)in, port)) {
+		sluice_count(dev, SLUICE_ADDRESS_ERRORS);
+		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+	}
+	if (subnet && in->mad_hdr.attr_id == IB_SMP_ATTR_SM_INFO)
 		return IB_MAD_RESULT_SUCCESS;
 
 	*out = *in;
