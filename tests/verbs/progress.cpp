@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <future>
 #include <sstream>
 #include <thread>
 
@@ -98,10 +99,15 @@ protected:
 private:
     static constexpr const char *server = "/sys/kernel/debug/sched/fair_server/cpu0/runtime";
 
+    // Linux 6.12 warns if it is to stop a server that is idle. A writer on its CPU keeps it busy.
     void lend(const std::string &nanoseconds) const
     {
-        if (!lent_.empty())
+        if (lent_.empty())
+            return;
+        std::async(std::launch::async, [&] {
+            pin_to(0);
             write_file(server, nanoseconds);
+        }).get();
     }
 
     const std::string lent_ = access(server, F_OK) ? "" : read_file(server);
