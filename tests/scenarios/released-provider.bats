@@ -10,6 +10,8 @@ load helpers
 # expects a bind to store the new key in a window of type 2.
 SUITES='Transfer.*:Builder.*:Completion.*:Datagram.*:Uc.*:Srq.*:Region.*:Flush.*:Purge.*'
 SUITES+=':Batch.*:Multicast.*:RemoteError.*:RocePort.*:Removal.*:-*DeviceMemory*'
+# These two ask for XRC.
+SUITES+=':Removal.*Xrc*:Srq.TheExtendedCallCreatesOnlyBasicOnes*'
 
 setup() {
 	cd "$BATS_TEST_DIRNAME/../.." || return
