@@ -78,6 +78,17 @@ active_mtu_is() {
 	eventually on_extra port_is ACTIVE
 }
 
+# The core queries a port until its device has gone, and the answer comes from the interface.
+@test "an interface outlives its devices" {
+	rdma link del extra0
+	for type in sluice sluice-ib sluice sluice-ib; do
+		rdma link add extra0 type "$type" netdev test0
+		run sh -c "ip link del test0 && test ! -e $EXTRA"
+		equal "$status" 0
+		ip link add test0 up type dummy
+	done
+}
+
 @test "the switch takes effect at once, and refuses what is not 0 or 1" {
 	use_link roce
 	not bash -c "echo maybe >$DEVICE_DIR/sluice/direct"
