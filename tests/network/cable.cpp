@@ -194,6 +194,14 @@ Octets Cable::response() const
     fail("waited in vain for a response");
 }
 
+void Cable::skip_response()
+{
+    post(request(mad::directed, mad::get, mad::node_info));
+    for (int others = 0; get(response(), mad::id, 8) != last_id_;)
+        if (++others > 1)
+            fail("a MAD got more than one response");
+}
+
 Octets Cable::manage(uint8_t method, uint16_t attribute, const Octets &data)
 {
     const Octets asked = request(mad::directed, method, attribute, data);

@@ -108,6 +108,8 @@ public:
     void post(const Octets &request, const Route &route = {}) const;
     // The next response of any agent.
     Octets response() const;
+    // Takes the last MAD's response, if it has one.
+    void skip_response();
     // An SMP that must succeed. Returns its data.
     Octets manage(uint8_t method, uint16_t attribute, const Octets &data = {});
 

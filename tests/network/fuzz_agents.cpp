@@ -218,16 +218,7 @@ private:
     {
         cable_.await_state(IBV_PORT_DOWN);
         cable_.train();
-        skip_responses();
-    }
-
-    void skip_responses()
-    {
-        const Octets marker = cable_.request(mad::directed, mad::get, mad::node_info);
-
-        cable_.post(marker);
-        for (int others = 0; get(cable_.response(), mad::id, 8) != get(marker, mad::id, 8);)
-            require(++others == 1, "a MAD gets one response at most");
+        cable_.skip_response();
     }
 
     // Any method but Set, or any directed route. It need not be answered, and changes nothing.
@@ -245,7 +236,7 @@ private:
                                 mad::route_lids + dice_.below(4), mad::path + dice_.below(3)})] =
                 dice_.pick({0, 1, 2, 63, 64, 0x80, 0xff});
         cable_.post(request);
-        skip_responses();
+        cable_.skip_response();
         dice_.reach("strays");
     }
 
@@ -281,7 +272,6 @@ TEST_F(DirectedRoute, NoShortOneMakesTheKernelLogAnError)
 
     for (const uint16_t attribute : {mad::node_info, mad::sm_info})
         for (unsigned bits = 0; bits < 256; bits++) {
-            const Octets marker = cable.request(mad::directed, mad::get, mad::node_info);
             Octets request = cable.request(mad::directed, mad::get, attribute);
 
             request[mad::hop_pointer] = bits & 3;
@@ -291,9 +281,7 @@ TEST_F(DirectedRoute, NoShortOneMakesTheKernelLogAnError)
             request[mad::route_lids + 2] = bits & 0x20 ? 0xff : 0;
             std::fill_n(&request[mad::path + 64], 4, bits & 0x10 ? 1 : 0);
             cable.post(request);
-            cable.post(marker);
-            for (int others = 0; get(cable.response(), mad::id, 8) != get(marker, mad::id, 8);)
-                ASSERT_EQ(++others, 1);
+            cable.skip_response();
         }
     EXPECT_GT(cable.node.own_counter("address_errors"), 0);
 }

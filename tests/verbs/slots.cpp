@@ -2,7 +2,7 @@
 // A request that has a completion keeps its slot until that has been polled.
 #include <support/fixture.h>
 
-#include <sys/wait.h>
+#include <support/process.h>
 
 #include <future>
 #include <thread>
@@ -182,23 +182,20 @@ TEST_P(Slots, AnSrqGetsBackWhatAnOverrunLost)
 TEST_P(Slots, AForkedChildsPollsCount)
 {
     const Pair pair(ends, {.send_cq = &cq}, {.srq = srq.get()}, {});
-    int status = -1;
 
     EXPECT_EQ(fill(srq.get()), depth);
     pair.a.post_all(std::vector(depth, Send::message(1)));
 
-    const pid_t child = fork();
-
-    if (!child) {
+    const int status = in_child([&] {
         ibv_wc wc{};
 
         alarm(patience.count());
         for (const Cq *each : {&cq, &pair.b.received})
             for (int polled = 0; polled < 5;)
                 polled += ibv_poll_cq(each->get(), 1, &wc);
-        _exit(0);
-    }
-    ASSERT_EQ(waitpid(child, &status, 0), child);
+        return 0;
+    });
+
     ASSERT_EQ(status, 0);
     EXPECT_EQ(fill(srq.get()), 5);
     pair.a.post_all(std::vector(5, Send::message(2)));

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <support/fixture.h>
 
+#include <support/process.h>
 #include <support/xrc.h>
 
 #include "mistakes.h"
 
 #include <gmock/gmock.h>
-
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <atomic>
@@ -248,10 +247,7 @@ TEST_P(Strict, HeldWorkIsFlushedOrDoneWhenItsQpChanges)
 TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
 {
     for (const bool dies : {true, false}) {
-        const pid_t child = fork();
-        int status;
-
-        if (!child) {
+        const int status = in_child([&] {
             const Node node(name);
             const Pair pair(node.pd);
             const Buffer memory = node.filled();
@@ -259,9 +255,9 @@ TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
             pair.a.post(Send::write(1, {memory.sge(0, 8)}, memory.remote(8)));
             if (!dies)
                 execlp("true", "true", nullptr);
-            raise(SIGKILL);
-        }
-        waitpid(child, &status, 0);
+            return raise(SIGKILL);
+        });
+
         EXPECT_EQ(WIFSIGNALED(status), dies);
         EXPECT_EQ(take_findings(), "");
     }
@@ -269,10 +265,7 @@ TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
 
 TEST_P(Strict, ARefusedDeregistrationIsNone)
 {
-    const pid_t child = fork();
-    int status;
-
-    if (!child) {
+    const int status = in_child([&] {
         const Node node(name);
         const Pair pair(node.pd);
         const Buffer memory = node.blank(page, all_access | IBV_ACCESS_MW_BIND);
@@ -283,9 +276,9 @@ TEST_P(Strict, ARefusedDeregistrationIsNone)
         const int refusal = ibv_dereg_mr(memory.mr());
 
         pair.a.post(Send::write(2, {memory.sge(0, 8)}, memory.remote(8)));
-        _exit(refusal);
-    }
-    waitpid(child, &status, 0);
+        return refusal;
+    });
+
     EXPECT_EQ(WEXITSTATUS(status), EBUSY);
     EXPECT_EQ(take_findings(), "");
 }
@@ -334,13 +327,7 @@ TEST_P(Strict, AUserSeesAndClearsOnlyTheirOwnAndOnlySoMany)
     const Mistake mistake = mistakes().back();
 
     const auto as_user = [&](uid_t user, const std::function<bool()> &action) {
-        int status = 0;
-        const pid_t child = fork();
-
-        if (!child)
-            _exit(seteuid(user) || !action());
-        waitpid(child, &status, 0);
-        return status == 0;
+        return in_child([&] { return seteuid(user) || !action(); }) == 0;
     };
     const auto err = [&] { return !mistake.run(Node(name), Node(far.name), false); };
     const auto lines = [] { return std::ranges::count(read_findings(), '=') / 9; };

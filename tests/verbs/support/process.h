@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <functional>
 
 namespace sluice::test
 {
@@ -83,6 +84,18 @@ public:
 private:
     const std::string root_ = "/sys/fs/cgroup", path_ = root_ + "/sluice-test";
 };
+
+// Returns the wait status of a child that exits with the result of `work`.
+inline int in_child(const std::function<int()> &work)
+{
+    const pid_t child = fork();
+    int status = 0;
+
+    if (!child)
+        _exit(work());
+    waitpid(child, &status, 0);
+    return status;
+}
 
 // Keeps the mappings that it inherits.
 class IdleChild
