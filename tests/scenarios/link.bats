@@ -81,12 +81,15 @@ active_mtu_is() {
 # The core queries a port until its device has gone, and the answer comes from the interface.
 @test "an interface outlives its devices" {
 	rdma link del extra0
-	for type in sluice sluice-ib sluice sluice-ib; do
+	# It makes a device take longer to go than an interface does.
+	modprobe ib_ipoib
+	for type in sluice sluice-ib; do
 		rdma link add extra0 type "$type" netdev test0
 		run sh -c "ip link del test0 && test ! -e $EXTRA"
 		equal "$status" 0
 		ip link add test0 up type dummy
 	done
+	rmmod ib_ipoib
 }
 
 @test "the switch takes effect at once, and refuses what is not 0 or 1" {
