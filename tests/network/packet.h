@@ -43,7 +43,7 @@ enum Opcode : uint8_t {
     xrc = 0xa0,
 };
 
-enum Syndrome : uint8_t { ack = 0x1f, nak_sequence = 0x60, nak_invalid, nak_access };
+enum Syndrome : uint8_t { ack = 0x1f, nak_rnr, nak_sequence = 0x60, nak_invalid, nak_access };
 enum Ecn : uint8_t { ecn_capable = 2, ecn_congested = 3 };
 
 struct Packet {

@@ -4,6 +4,8 @@
 
 #include "scripted.h"
 
+#include <gmock/gmock.h>
+
 #include <thread>
 
 namespace sluice::test
@@ -84,6 +86,33 @@ TEST_P(Sending, ALostLastPacketIsResentLongBeforeTheAckTimeout)
     qp.sent.expect(1);
     EXPECT_GE(counter("loss_probes"), probes + 3);
     EXPECT_EQ(counter("ack_timeouts"), timeouts);
+}
+
+// Hardware sends one for an absent on-demand page too.
+TEST_P(Sending, AnRnrNakIsAFindingOnlyIfAReceiveWasNeeded)
+{
+    const std::string findings = "/proc/driver/sluice-findings";
+    const Switch strict(sysfs + "/sluice/strict", true);
+    const Qp watched(pd);
+    const auto refuse = [&](const Send &request, uint8_t opcode) {
+        Packet nak = answer(first_psn, nak_rnr);
+
+        watched.move_to(IBV_QPS_RESET);
+        watched.connect(peer_qpn,
+                        {.psn = first_psn, .timeout = 0, .rnr_retries = 0, .address = &address});
+        watched.post(request);
+        expect(opcode, first_psn);
+        nak.qpn = watched.number();
+        inject(nak);
+        watched.sent.expect(request.wr.wr_id, IBV_WC_RNR_RETRY_EXC_ERR);
+    };
+
+    write_file(findings, "clear");
+    refuse(Send::write(1, {}, {}), write_only);
+    refuse(Send::message(2), send_only);
+    EXPECT_THAT(read_file(findings),
+                testing::MatchesRegex("kind=no-receive [^\n]* wr_id=2 [^\n]* count=1 [^\n]*\n"));
+    write_file(findings, "clear");
 }
 
 TEST_P(Sending, AnUnreachablePeerFailsAfterExactlyItsTimeouts)

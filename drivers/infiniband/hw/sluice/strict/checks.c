@@ -213,14 +213,14 @@ void sluice_strict_check_failure(struct sluice_qp *qp, enum ib_wc_status status)
 		check_memory(qp, qp->sq.acked);
 }
 
-/* The peer has had no receive for the oldest WQE in flight. */
+/* The oldest WQE in flight got an RNR NAK, which hardware also sends for an absent page. */
 void sluice_strict_check_rnr(struct sluice_qp *qp)
 {
-	const struct sluice_sq *sq = &qp->sq;
+	const struct sluice_send_wqe *wqe = sluice_sq_wqe(&qp->sq, qp->sq.acked);
 
-	if (!qp->attr.rnr_retry)
-		sluice_finding_add(qp, SLUICE_FOUND_NO_RECEIVE, sluice_sq_wqe(sq, sq->acked)->wr_id,
-				   "peer_qp=%u", qp->attr.dest_qpn);
+	if (!qp->attr.rnr_retry && sluice_wqe_needs_receive(wqe))
+		sluice_finding_add(qp, SLUICE_FOUND_NO_RECEIVE, wqe->wr_id, "peer_qp=%u",
+				   qp->attr.dest_qpn);
 }
 
 /* A key of the receive in hand has been refused. Until then, it is no mistake to lose its MR. */

@@ -123,10 +123,8 @@ static void release_work(struct sluice_qp *qp)
 /* To be late would give the peer time to post its receive, and hide that it had none. */
 static bool must_be_prompt(const struct sluice_qp *qp, const struct sluice_send_wqe *wqe)
 {
-	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
-
-	return (kind->op == SLUICE_OP_SEND || (kind->flags & SLUICE_BURST_IMM)) &&
-	       sluice_qp_is(qp, SLUICE_RELIABLE) && !qp->attr.rnr_retry;
+	return sluice_wqe_needs_receive(wqe) && sluice_qp_is(qp, SLUICE_RELIABLE) &&
+	       !qp->attr.rnr_retry;
 }
 
 static u32 see_post(struct sluice_qp *qp)

@@ -43,6 +43,13 @@ static inline const struct sluice_wqe_kind *sluice_wqe_kind(const struct sluice_
 								    SLUICE_WQE_UNKNOWN];
 }
 
+static inline bool sluice_wqe_needs_receive(const struct sluice_send_wqe *wqe)
+{
+	const struct sluice_wqe_kind *kind = sluice_wqe_kind(wqe);
+
+	return kind->op == SLUICE_OP_SEND || (kind->flags & SLUICE_BURST_IMM);
+}
+
 static inline bool sluice_wqe_allowed(const struct sluice_send_wqe *wqe,
 				      const struct sluice_wqe_limits *limits)
 {
