@@ -13,9 +13,12 @@ def run(jobs: list[Job]) -> list[Result]:
     results: list[Result] = []
     printing = threading.Lock()
     slots = int(os.environ.get("SLUICE_GUESTS", 2))
+    early = [job for job in jobs if job.kernel and job.kernel != "debug"]
+    late = [job for job in jobs if job.kernel == "debug"]
 
     def run_job(job: Job) -> None:
-        if job.kernel == "debug":
+        # A build that has failed or was interrupted ends the run.
+        if job not in early or debug_built.done():
             debug_built.result()
         for result, seconds in job.run():
             with printing:
@@ -29,16 +32,12 @@ def run(jobs: list[Job]) -> list[Result]:
         with ThreadPoolExecutor(max(1, slots // size)) as pool:
             list(pool.map(run_job, [job for job in chosen if job.slots == size]))
 
-    early = [job for job in jobs if job.kernel and job.kernel != "debug"]
-    late = [job for job in jobs if job.kernel == "debug"]
-
+    for kernel in sorted({str(job.kernel) for job in early}):
+        build(kernel, "modules", "test-programs")
     # The debug kernel and then the linters take, at a low priority, the CPU time that guests leave.
     with ThreadPoolExecutor(1) as background:
-        if late:
-            debug_built = background.submit(build, "debug", "modules")
+        debug_built = background.submit(lambda: build("debug", "modules") if late else None)
         linted = background.map(run_job, [job for job in jobs if not job.kernel])
-        for kernel in sorted({str(job.kernel) for job in early}):
-            build(kernel, "modules", "test-programs")
         # Pairs go by themselves: queued behind a single guest, one would keep a slot idle.
         run_together(2, early)
         run_together(1, early + late)
