@@ -33,32 +33,32 @@ follow() {
 }
 
 @test "NVMe over Fabrics" {
-	follow storage '# NVMe over Fabrics and iSER' 1
-	follow storage '## NVMe over Fabrics' 1
-	follow storage '## NVMe over Fabrics' 2
+	follow workloads '# Workloads' 1
+	follow workloads '## NVMe over Fabrics' 1
+	follow workloads '## NVMe over Fabrics' 2
 	NQN=nqn.2014-08.org.example:disk eventually nvme_find_disk
 	matches "$(nvme list)" "$NVME_DISK"
 	fio_verify "$NVME_DISK"
 	carried $((2 * VERIFIED_BYTES))
-	follow storage '## NVMe over Fabrics' 3
+	follow workloads '## NVMe over Fabrics' 3
 	equal "$(find "$NVMET"/{ports,subsystems} -mindepth 1)" ''
 }
 
 @test "iSER" {
-	follow storage '# NVMe over Fabrics and iSER' 1
-	follow storage '## iSER' 1
+	follow workloads '# Workloads' 1
+	follow workloads '## iSER' 1
 	iscsid_start
-	follow storage '## iSER' 2
+	follow workloads '## iSER' 2
 	eventually iser_find_disk
 	matches "$(lsblk -S)" "${SCSI_DISK##*/}"
 	fio_verify "$SCSI_DISK"
 	carried $((2 * VERIFIED_BYTES))
-	follow storage '## iSER' 3
+	follow workloads '## iSER' 3
 	equal "$(find /sys/kernel/config/target -name '*disk')" ''
 }
 
 @test "a network namespace with a device of its own" {
-	follow containers '## A network namespace with a device of its own' 1
+	follow networking '## Namespaces' 1
 	eventually ip netns exec box sluicectl doctor box0
 	serve ip netns exec box rping -s
 	eventually ip netns exec box sh -c 'rdma resource show cm_id state LISTEN | grep -q :7174'
@@ -68,6 +68,6 @@ follow() {
 @test "moving from rxe" {
 	rdma link del "$GUEST_DEVICE"
 	eventually rdma link add rxe0 type rxe netdev eth0
-	follow from-rxe '# Moving from rxe' 1
+	follow install '## Moving from rxe' 1
 	matches "$(sluicectl status)" '^rxe0: active on eth0'
 }
