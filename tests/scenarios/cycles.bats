@@ -112,7 +112,7 @@ srp_round() {
 @test "100 iSER logins and logouts" {
 	iser_export "$GUEST_ADDR"
 	iscsid_start
-	iser_discover "$GUEST_ADDR"
+	iser_record "$GUEST_ADDR"
 	cycle 100 iser_round
 }
 

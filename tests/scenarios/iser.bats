@@ -18,13 +18,24 @@ teardown() {
 	iser_stop
 }
 
+# iscsiadm misses an answer that arrives before its own request has returned. So the target's
+# threads get the CPU on which iscsiadm outranks them.
+discover() {
+	local allowed=/sys/kernel/config/target/iscsi/cpus_allowed_list before
+
+	before=$(<"$allowed")
+	echo 0 >"$allowed"
+	taskset -c 0 chrt -f 1 iscsiadm -m discovery -t sendtargets -p "$GUEST_ADDR:3260" -I iser
+	echo "$before" >"$allowed"
+}
+
 @test "open-iscsi discovers, logs in, verifies data and logs out, without TCP" {
 	local opens
 
 	opens=$(tcp_opens)
 	iser_export "$GUEST_ADDR"
 	iscsid_start
-	matches "$(iser_discover "$GUEST_ADDR")" "$IQN"
+	matches "$(discover)" "$IQN"
 	iser_login
 	fio_verify "$SCSI_DISK"
 	iser_logout

@@ -8,7 +8,7 @@ setup() {
 	use_device
 	iser_export 0.0.0.0
 	iscsid_start
-	iser_discover "$GUEST_ADDR"
+	iser_record "$GUEST_ADDR"
 	iser_login
 }
 

@@ -21,7 +21,7 @@ teardown() {
 	RAM_DISK=$PI_DISK iser_export "$GUEST_ADDR"
 	echo 1 >"$ISCSI_GROUP/attrib/t10_pi"
 	iscsid_start
-	iser_discover "$GUEST_ADDR"
+	iser_record "$GUEST_ADDR"
 	iser_login
 	pi_format_is "$SCSI_DISK" T10-DIF-TYPE1-IP
 	pi_verify "$SCSI_DISK"

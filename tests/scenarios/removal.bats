@@ -15,7 +15,7 @@ setup() {
 	else
 		iser_export 0.0.0.0
 		iscsid_start
-		iser_discover "$GUEST_ADDR"
+		iser_record "$GUEST_ADDR"
 		iser_login
 	fi
 	serve ibv_asyncwatch -d "$GUEST_DEVICE"

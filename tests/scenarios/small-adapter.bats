@@ -141,7 +141,7 @@ small_adapter_serves_nvme() {
 	rdma link add small type sluice netdev spare
 	iser_export "$ADDRESS"
 	iscsid_start
-	iser_discover "$ADDRESS"
+	iser_record "$ADDRESS"
 	iser_login
 	matches "$(rdma resource show qp type RC)" '^link small/1'
 	fio_verify "$SCSI_DISK"

@@ -38,7 +38,7 @@ start_iser() {
 	# A wildcard portal listens on each new device.
 	iser_export 0.0.0.0
 	iscsid_start
-	iser_discover "$GUEST_ADDR" >/dev/null
+	iser_record "$GUEST_ADDR" >/dev/null
 	for setting in 'conn[0].timeo.noop_out_interval=2' 'conn[0].timeo.login_timeout=45'; do
 		iscsiadm -m node -T "$IQN" -o update -n "node.${setting%=*}" -v "${setting#*=}"
 	done

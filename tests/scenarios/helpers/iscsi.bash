@@ -44,9 +44,9 @@ iscsid_start() {
 	eventually grep -q @ISCSIADM /proc/net/unix
 }
 
-# iser_discover ADDRESS
-iser_discover() {
-	iscsiadm -m discovery -t sendtargets -p "$1:3260" -I iser
+# iser_record ADDRESS: tell the initiator of the target.
+iser_record() {
+	iscsiadm -m node -T "$IQN" -p "$1:3260" -I iser -o new
 }
 
 # iser_login: sets SCSI_DISK.
