@@ -44,8 +44,9 @@ iscsid_start() {
 	eventually grep -q @ISCSIADM /proc/net/unix
 }
 
-# iser_record ADDRESS: tell the initiator of the target.
+# iser_record ADDRESS: tell the initiator of the target, in place of an earlier test's.
 iser_record() {
+	! iscsiadm -m node -T "$IQN" &>/dev/null || iscsiadm -m node -T "$IQN" -o delete
 	iscsiadm -m node -T "$IQN" -p "$1:3260" -I iser -o new
 }
 
