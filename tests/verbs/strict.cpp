@@ -265,7 +265,7 @@ TEST_P(Strict, AProgramThatDiesOrIsReplacedHasDeregisteredNothing)
 
 TEST_P(Strict, ARefusedDeregistrationIsNone)
 {
-    const int status = in_child([&] {
+    const int status = in_child([&]() -> int {
         const Node node(name);
         const Pair pair(node.pd);
         const Buffer memory = node.blank(page, all_access | IBV_ACCESS_MW_BIND);
@@ -276,7 +276,8 @@ TEST_P(Strict, ARefusedDeregistrationIsNone)
         const int refusal = ibv_dereg_mr(memory.mr());
 
         pair.a.post(Send::write(2, {memory.sge(0, 8)}, memory.remote(8)));
-        return refusal;
+        // The core is to free the objects, with the WRITE still held.
+        _exit(refusal);
     });
 
     EXPECT_EQ(WEXITSTATUS(status), EBUSY);

@@ -89,11 +89,12 @@ private:
 inline int in_child(const std::function<int()> &work)
 {
     const pid_t child = fork();
-    int status = 0;
+    int status = -1;
 
+    must(child < 0 ? -1 : 0);
     if (!child)
         _exit(work());
-    waitpid(child, &status, 0);
+    EXPECT_EQ(waitpid(child, &status, 0), child);
     return status;
 }
 
