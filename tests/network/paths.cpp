@@ -26,9 +26,9 @@ class Crowd : public DeviceTest
 protected:
     ~Crowd() override { shell("tc qdisc del dev lo root"); }
 
-    // Each QP moves so many bytes, once and all at the same time.
-    void expect_all_to_succeed(ibv_wr_opcode opcode, size_t qps, size_t size,
-                               const Path &path) const
+    // Each QP moves so many bytes, once and all at the same time. Returns how long that took.
+    Clock::duration expect_all_to_succeed(ibv_wr_opcode opcode, size_t qps, size_t size,
+                                          const Path &path) const
     {
         const Cq cq(context);
         const Buffer from = filled(size), to = blank(qps * size);
@@ -36,14 +36,17 @@ protected:
 
         for (auto &pair : pairs)
             pair = std::make_unique<Pair>(pd, Shape{.send_cq = &cq, .recv_cq = &cq}, path);
+        const auto start = Clock::now();
         for (size_t i = 0; i < qps; i++)
             pairs[i]->a.post(opcode == IBV_WR_RDMA_READ
                                  ? Send::read(1, {to.sge(i * size, size)}, from.remote())
                                  : Send::write(1, {from.sge()}, to.remote(i * size)));
         for (size_t i = 0; i < qps; i++)
             cq.expect(1);
+        const auto taken = Clock::now() - start;
         for (size_t i = 0; i < qps; i++)
             EXPECT_TRUE(same(to.bytes(i * size, size), from.bytes()));
+        return taken;
     }
 
 private:
@@ -69,16 +72,22 @@ TEST_F(Crowd, NoRetryIsSpentWhileOthersKeepAShortQueueFull)
 TEST_F(Crowd, HeavyFewPacketsAreWastedAtARoutersQueue)
 {
     constexpr size_t size = 1024 * kibibyte;
+    Path path{.timeout = 14};
 
     shell("tc qdisc add dev lo root handle 1: netem delay 100us limit 100000;"
           "tc qdisc add dev lo parent 1: tbf rate 100mbit burst 16k limit 256k");
+    // This takes under a second if the CPU keeps up with the router. If not, the queue takes
+    // longer to drain, and the timeout must keep its proportion to that.
+    for (auto taken = expect_all_to_succeed(IBV_WR_RDMA_READ, 8, size, {.timeout = 17}); taken > 1s;
+         taken /= 2)
+        path.timeout++;
     for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ}) {
         const uint64_t before = counter("wire_tx_bytes");
 
-        expect_all_to_succeed(opcode, 8, size, {.timeout = 14});
+        expect_all_to_succeed(opcode, 8, size, path);
         EXPECT_LT(counter("wire_tx_bytes") - before, 8 * size * 3 / 2) << "opcode " << opcode;
     }
-    expect_all_to_succeed(IBV_WR_RDMA_READ, 32, size / 2, {.timeout = 14});
+    expect_all_to_succeed(IBV_WR_RDMA_READ, 32, size / 2, path);
 }
 
 TEST_F(Crowd, ALongPathWithoutLossGetsNoRetransmission)
