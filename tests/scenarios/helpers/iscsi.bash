@@ -44,9 +44,8 @@ iscsid_start() {
 	eventually grep -q @ISCSIADM /proc/net/unix
 }
 
-# iser_record ADDRESS: tell the initiator of the target, in place of an earlier test's.
+# iser_record ADDRESS: tell the initiator of the target.
 iser_record() {
-	! iscsiadm -m node -T "$IQN" &>/dev/null || iscsiadm -m node -T "$IQN" -o delete
 	iscsiadm -m node -T "$IQN" -p "$1:3260" -I iser -o new
 }
 
@@ -71,6 +70,8 @@ iser_logout() {
 iser_stop() {
 	if [[ ${ISCSID:-} ]]; then
 		! compgen -G '/sys/class/iscsi_session/*' >/dev/null || iser_logout
+		# A login goes to every portal on record, so the next test must find none.
+		! iscsiadm -m node -T "$IQN" &>/dev/null || iscsiadm -m node -T "$IQN" -o delete
 		kill "$ISCSID"
 		wait "$ISCSID" || true
 		ISCSID=
