@@ -91,7 +91,6 @@ TEST_P(Sending, ALostLastPacketIsResentLongBeforeTheAckTimeout)
 // Hardware sends one for an absent on-demand page too.
 TEST_P(Sending, AnRnrNakIsAFindingOnlyIfAReceiveWasNeeded)
 {
-    const std::string findings = "/proc/driver/sluice-findings";
     const Switch strict(sysfs + "/sluice/strict", true);
     const Qp watched(pd);
     const auto refuse = [&](const Send &request, uint8_t opcode) {
@@ -107,12 +106,12 @@ TEST_P(Sending, AnRnrNakIsAFindingOnlyIfAReceiveWasNeeded)
         watched.sent.expect(request.wr.wr_id, IBV_WC_RNR_RETRY_EXC_ERR);
     };
 
-    write_file(findings, "clear");
+    write_file(findings_file, "clear");
     refuse(Send::write(1, {}, {}), write_only);
     refuse(Send::message(2), send_only);
-    EXPECT_THAT(read_file(findings),
+    EXPECT_THAT(read_file(findings_file),
                 testing::MatchesRegex("kind=no-receive [^\n]* wr_id=2 [^\n]* count=1 [^\n]*\n"));
-    write_file(findings, "clear");
+    write_file(findings_file, "clear");
 }
 
 TEST_P(Sending, AnUnreachablePeerFailsAfterExactlyItsTimeouts)

@@ -20,8 +20,6 @@ namespace
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-constexpr char findings_file[] = "/proc/driver/sluice-findings";
-
 std::string read_findings()
 {
     std::ifstream file(findings_file);

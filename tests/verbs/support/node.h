@@ -8,6 +8,8 @@
 namespace sluice::test
 {
 
+inline constexpr char findings_file[] = "/proc/driver/sluice-findings";
+
 Owned<ibv_context> open_device(const std::string &name);
 
 // Does a subnet manager's work for a device's InfiniBand port and for the one at its cable's end.
