@@ -32,11 +32,11 @@ def run(jobs: list[Job]) -> list[Result]:
         with ThreadPoolExecutor(max(1, slots // size)) as pool:
             list(pool.map(run_job, [job for job in chosen if job.slots == size]))
 
-    for kernel in sorted({str(job.kernel) for job in early}):
-        build(kernel, "modules", "test-programs")
-    # The debug kernel and then the linters take, at a low priority, the CPU time that guests leave.
+    # The debug kernel and then the linters take, at a low priority, the CPU time that the rest leaves.
     with ThreadPoolExecutor(1) as background:
         debug_built = background.submit(lambda: build("debug", "modules") if late else None)
+        for kernel in sorted({str(job.kernel) for job in early}):
+            build(kernel, "modules", "test-programs")
         linted = background.map(run_job, [job for job in jobs if not job.kernel])
         # Pairs go by themselves: queued behind a single guest, one would keep a slot idle.
         run_together(2, early)
