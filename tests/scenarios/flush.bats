@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # ibv_wr_flush(), under a libibverbs that has it: on persistent memory, and with rxe.
-# slow-guest: none
+# slow-guest: none --pair
 
 load helpers
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Today's module on the wire with the last release's, as while hosts are upgraded in turn.
-# slow-guest: none
+# slow-guest: none --pair
 
 load helpers
 

@@ -84,9 +84,7 @@ def job_for(number: int, options: str, runs: list[Run]) -> Job:
     parser.add_argument("--nodes")
     words = shlex.split(options)
     guest, _ = parser.parse_known_args(words)
-    if ON_HOST in words[:1]:
-        return Job(name, command, parse, expected, guest.kernel)
-    return Job(name, in_guest(words, *command), parse, expected, guest.kernel,
+    return Job(name, command if ON_HOST in words[:1] else in_guest(words, *command), parse, expected, guest.kernel,
                2 if guest.pair or guest.peer_driver or guest.nodes else 1)
 
 
