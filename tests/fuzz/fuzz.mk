@@ -17,8 +17,9 @@ FUZZERS := $(DRIVER_FUZZERS) $(SWITCH_FUZZERS)
 # They run on this machine, so a cross build leaves them out.
 TEST_TARGETS += $(if $(SYSROOT),,$(FUZZERS))
 
-.PHONY: fuzzers
+.PHONY: fuzzers fuzz-headers
 fuzzers: $(FUZZERS)
+fuzz-headers: $(FUZZ_EMPTY)
 
 $(FUZZ_EMPTY):
 	@mkdir -p $(@D)

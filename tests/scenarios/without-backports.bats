@@ -9,7 +9,7 @@ load helpers
 	local cache=$BATS_TEST_TMPDIR/cache stock
 
 	cd "$BATS_TEST_DIRNAME/../.."
-	scripts/deps host host-test guest guest-slow
+	scripts/deps host host-test host-tidy guest guest-slow
 	stock=$(scripts/kernel stock)
 	mkdir -p "$cache/kernels"
 	ln -s "$stock" "$cache/kernels"

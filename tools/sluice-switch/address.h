@@ -29,7 +29,6 @@ struct Address {
     static Address parse(std::string_view text);
     static Address from(const SocketAddress &address);
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied 0 for a pointer.
     auto operator<=>(const Address &) const = default;
     bool is_ipv4() const;
     SocketAddress for_socket() const;

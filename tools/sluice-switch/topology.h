@@ -25,7 +25,6 @@ struct PortId {
     unsigned owner;
     unsigned number;
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied 0 for a pointer.
     auto operator<=>(const PortId &) const = default;
 };
 

@@ -2,6 +2,7 @@
 """Linters for C++."""
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,10 +34,14 @@ def compiler_flags() -> dict[str, list[str]]:
 
 def clang_tidy(files: list[Path]) -> Iterator[Check]:
     sources = [path for path in files if path.suffix in SOURCES]
-    known = compiler_flags() if sources else {}
+    if not sources:
+        return
+    require("make", "-s", "fuzz-headers")
+    known = compiler_flags()
+    program = shutil.which("clang-tidy-22") or "clang-tidy"
     for path in sources:
         flags = known.get(str(path), ["-std=c++20"])
         inputs = require("g++", "-MM", "-MG", *flags, str(path)).replace("\\\n", "").split()[1:]
         inputs += [str(folder / ".clang-tidy") for folder in path.parents]
-        yield Check(["clang-tidy", "--quiet", str(path), "--", *flags],
+        yield Check([program, "--quiet", str(path), "--", *flags],
                     [Path(name) for name in inputs if (ROOT / name).exists()])
