@@ -297,10 +297,13 @@ TEST_P(Strict, ACqThatIsResizedHasTheCompletionsOfItsDatagrams)
     const Pair pair(ends, {.type = IBV_QPT_UD});
     const auto ah = create_ah(far);
 
-    for (uint64_t id = 0; id < 4; id++)
-        pair.a.post(Send::message(id).to(ah.get(), pair.b.number()));
-    EXPECT_EQ(ibv_resize_cq(pair.a.sent.get(), 1), EINVAL);
-    pair.a.sent.expect_run(0, 4);
+    // In some rounds the QP's timer has another CPU at work on them just then.
+    for (int round = 0; round < 500; round++) {
+        for (uint64_t id = 0; id < 5; id++)
+            pair.a.post(Send::message(id).to(ah.get(), pair.b.number()));
+        ASSERT_EQ(ibv_resize_cq(pair.a.sent.get(), 4), EINVAL) << "round " << round;
+        pair.a.sent.expect_run(0, 5);
+    }
 }
 
 TEST_P(Strict, AnXrcTargetsFindingGoesToWhoeverMadeTheSrq)

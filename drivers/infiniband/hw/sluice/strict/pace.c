@@ -6,6 +6,7 @@
  *
  * Whatever holds something back starts the timer, under a side's lock and never in RESET.
  */
+#include <linux/delay.h>
 #include <linux/jhash.h>
 
 #include "strict/strict.h"
@@ -17,6 +18,8 @@ enum {
 	LONGEST_TICK = 200 * NSEC_PER_USEC,
 	MOST_PATIENCE = 100 * NSEC_PER_MSEC,
 	LEAST_PATIENCE = 500 * NSEC_PER_USEC,
+	/* A turn is good for at least 256 KiB. */
+	MOST_HURRIED_TURNS = 128,
 };
 
 static void start_timer(struct sluice_strict *strict)
@@ -127,6 +130,13 @@ static bool must_be_prompt(const struct sluice_qp *qp, const struct sluice_send_
 	       !qp->attr.rnr_retry;
 }
 
+static bool has_new_post(const struct sluice_qp *qp)
+{
+	const struct sluice_sq *sq = &qp->sq;
+
+	return sluice_ring_filled(&sq->ring, sq->retired) > (int)(qp->strict->seen - sq->retired);
+}
+
 static u32 see_post(struct sluice_qp *qp)
 {
 	struct sluice_strict *strict = qp->strict;
@@ -161,7 +171,7 @@ static u32 take_step(struct sluice_qp *qp)
 		return 0;
 
 	catch_up(qp);
-	if (sluice_ring_filled(&sq->ring, sq->retired) > (int)(strict->seen - sq->retired))
+	if (has_new_post(qp))
 		return see_post(qp);
 
 	if (xchg(&sq->ring.record->starved, 0))
@@ -191,7 +201,7 @@ void sluice_strict_run(struct sluice_qp *qp, enum sluice_runner runner)
 {
 	u32 budget = runner == SLUICE_RUN_PROGRAM ? SZ_256M : SZ_512K, spent = 0, cost;
 
-	if (runner == SLUICE_RUN_PROGRAM && !atomic_read(&qp->strict->hurried))
+	if (runner == SLUICE_RUN_PROGRAM)
 		note_poster(qp);
 
 	while ((cost = take_step(qp))) {
@@ -244,16 +254,44 @@ bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply 
 	return true;
 }
 
+/* Is there a post or a completion that waits for nothing but this host? */
+static bool is_behind(struct sluice_qp *qp)
+{
+	const struct sluice_strict *strict = qp->strict;
+	struct sluice_sq *sq = &qp->sq;
+
+	guard(spinlock_bh)(&sq->lock);
+	if (!sluice_qp_may(qp, SLUICE_TRANSMIT))
+		return false;
+
+	catch_up(qp);
+	return sq->owned || sq->nudged || sq->unfinished || has_new_post(qp) ||
+	       strict->startable != strict->seen || strict->checked != sq->acked;
+}
+
 /* The owner is about to change the QP. Hardware would not have lost what it has posted. */
 void sluice_strict_hurry(struct sluice_qp *qp)
 {
+	unsigned long end = jiffies + HZ / 10;
+	int turns = MOST_HURRIED_TURNS, calm = 0;
+
 	if (!qp->strict)
 		return;
 
 	atomic_inc(&qp->strict->hurried);
-	/* Once to start the work, and once to check what that has done. */
-	sluice_qp_kick(qp, SLUICE_RUN_PROGRAM);
-	sluice_qp_kick(qp, SLUICE_RUN_PROGRAM);
+	/* A tick's work on another CPU can be caught between two steps, so one look is too few. */
+	while (turns && calm < 2) {
+		sluice_qp_kick(qp, SLUICE_RUN_WORK);
+		/* The kick leaves the job to a CPU that is already at it. */
+		sluice_work_await(&qp->work);
+		if ((READ_ONCE(qp->sq.owned) || sluice_order_pending(&qp->flow.order[false])) &&
+		    time_before(jiffies, end))
+			fsleep(50);
+		else
+			turns--;
+		cond_resched();
+		calm = is_behind(qp) ? 0 : calm + 1;
+	}
 	sluice_responder_resume(qp);
 	atomic_dec(&qp->strict->hurried);
 }

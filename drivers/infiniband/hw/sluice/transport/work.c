@@ -147,6 +147,7 @@ static void take_turn(struct sluice_work *work, bool stays)
 				call_for_cpu(work->backlog);
 		}
 		work->again = false;
+		WRITE_ONCE(work->turns, work->turns + 1);
 		WRITE_ONCE(work->running, false);
 	}
 	smp_mb(); /* pairs with the barrier before the check in wait_var_event() */
@@ -188,10 +189,12 @@ void sluice_work_cancel(struct sluice_work *work)
 		cancel_work_sync(&work->kernel);
 }
 
-/* Wait for the turn that a program's @work may be having. */
+/* Wait for the turn that a program's @work may be having, and not for those that follow. */
 void sluice_work_await(struct sluice_work *work)
 {
-	wait_var_event(work, !READ_ONCE(work->running));
+	u32 turns = READ_ONCE(work->turns);
+
+	wait_var_event(work, !READ_ONCE(work->running) || READ_ONCE(work->turns) != turns);
 }
 
 static void run_for_kernel(struct work_struct *kernel)

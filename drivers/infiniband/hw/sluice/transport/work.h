@@ -34,6 +34,7 @@ struct sluice_bell {
  * @node: in @backlog
  * @running: @run is running for a program
  * @again: it was deferred once more meanwhile
+ * @turns: how often @run has ended for a program
  * @kernel: runs the kernel's work
  */
 struct sluice_work {
@@ -43,6 +44,7 @@ struct sluice_work {
 	struct list_head node;
 	bool running;
 	bool again;
+	u32 turns;
 	struct work_struct kernel;
 };
 
