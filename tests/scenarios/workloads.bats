@@ -99,7 +99,7 @@ reads_on_path() {
 
 # fabric ENDPOINT DOMAIN SIZE
 fabric() {
-	local pingpong=(fi_pingpong -p verbs -e "$1" -d "$2" -S "$3" -I 5 -c)
+	local pingpong=("${FI_PINGPONG[@]}" -e "$1" -d "$2" -S "$3")
 
 	mark_traffic
 	serve "${pingpong[@]}"

@@ -56,10 +56,10 @@ teardown() {
 }
 
 @test "libfabric's rdm endpoint" {
-	local pingpong=(env FI_VERBS_PREFER_XRC=1 FI_OFI_RXM_USE_SRX=1
-		fi_pingpong -p verbs -e rdm -d "$GUEST_DEVICE-xrc" -S 300000 -I 5 -c)
-
 	use_libfabric
+	local pingpong=(env FI_VERBS_PREFER_XRC=1 FI_OFI_RXM_USE_SRX=1
+		"${FI_PINGPONG[@]}" -e rdm -d "$GUEST_DEVICE-xrc" -S 300000)
+
 	at "$PLACE" use_libfabric
 	serve_at "$PLACE" "${pingpong[@]}"
 	at "$PLACE" eventually tcp_listens 47592

@@ -60,7 +60,10 @@ rping_both_ends() {
 	served
 }
 
-# use_libfabric: do what the installation of one of its libraries would.
+# use_libfabric: do what the installation of one of its libraries would, and set FI_PINGPONG.
 use_libfabric() {
+	# shellcheck disable=SC2034 # for the tests
+	FI_PINGPONG=(env "LD_PRELOAD=$HELPERS/../../../build/tests/close-together.so"
+		fi_pingpong -p verbs -I 5 -c)
 	ln -sf /usr/lib/libpsm1/libpsm_infinipath.so.1.* /usr/lib/libpsm_infinipath.so.1
 }
