@@ -133,10 +133,9 @@ TEST_F(Allocation, RingsCountAgainstTheMemoryCgroup)
     for (const auto &make : large_objects()) {
         const size_t before = group.charged();
 
-        // Each CPU may hold a quarter of a mebibyte that was charged in advance.
-        must(make());
-        must(make());
-        EXPECT_GE(group.charged(), before + mebibyte);
+        for (int i = 0; i < 4; i++)
+            must(make());
+        EXPECT_GE(group.charged() + group.slack(), before + 3 * mebibyte);
     }
 }
 
@@ -167,7 +166,7 @@ TEST_F(Allocation, AnOnDemandRegionPinsNothingAndPaysForThePagesThatItMet)
     const Buffer vast(pd, tebibyte, on_demand, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
     Sges touched;
 
-    EXPECT_LT(group.charged(), at_first + mebibyte);
+    EXPECT_LT(group.charged(), at_first + mebibyte / 2 + group.slack());
     for (size_t i = 0; i < pages; i++) {
         ASSERT_EQ(vast.bytes(tebibyte / 2 + i * stride)[0], 0);
         touched.push_back(vast.sge(tebibyte / 2 + i * stride, 1));

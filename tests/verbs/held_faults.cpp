@@ -280,7 +280,7 @@ TEST_P(HeldFault, OfAPrefetchStallsNoTransferAndLetsFewQueueUp)
 
     for (int i = 0; i < 20; i++)
         must(ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, many.data(), many.size()));
-    EXPECT_LT(group.charged(), before + 2 * mebibyte);
+    EXPECT_LT(group.charged(), before + 3 * mebibyte / 2 + group.slack());
     pair.a.run(Send::read(1, {lazy.sge(system_page, page)}, from.remote()));
 }
 

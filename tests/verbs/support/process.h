@@ -75,6 +75,9 @@ public:
         rmdir(path_.c_str());
     }
 
+    // By how much charged() can be too high: each CPU charges 64 pages in advance.
+    static size_t slack() { return 64 * system_page * sysconf(_SC_NPROCESSORS_ONLN); }
+
     size_t charged() const { return number_after("", path_ + "/memory.current"); }
     size_t stat(const std::string &name) const
     {
