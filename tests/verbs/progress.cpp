@@ -127,6 +127,36 @@ TEST_P(RealTime, APollerGetsItsLongReads)
     EXPECT_TRUE(same(to.bytes(), from.bytes()));
 }
 
+// What a timer has sent is received only afterwards, and a tick may fall between any two packets.
+TEST_P(RealTime, WritesOvertakeAStrictReadWhoeverSendsThem)
+{
+    const auto set_strict = [&](const char *value) {
+        for (const Node *node : nodes)
+            write_file(node->sysfs + "/sluice/strict", value);
+    };
+    const Finally restore([&] { set_strict("0"); });
+
+    set_strict("1");
+
+    const Pair pair(ends);
+    const Buffer mine = blank(), theirs = far.blank();
+    std::vector<Send> chain{Send::read(0, {mine.sge(0, 8)}, theirs.remote())};
+
+    // Each is longer than the last, so that no two share an aggregate.
+    for (size_t id = 1; id < 7; id++)
+        chain.push_back(Send::write(id, {mine.sge(8, 8 * id)}, theirs.remote(8)).unsignalled());
+    chain.push_back(Send::write(7, {mine.sge(8, 64)}, theirs.remote()));
+    occupy([&] {
+        const uint64_t round = ++mine.word(1);
+
+        pair.a.post_all(chain);
+        spin_until([&] { return std::atomic_ref(theirs.word()).load() == round; });
+        spin_for(pair.a.sent);
+        spin_for(pair.a.sent);
+        EXPECT_EQ(mine.word(0), round);
+    });
+}
+
 TEST_P(RealTime, RnrRetriesGoOutWhileAProgramWatchesOnlyItsMemory)
 {
     const Pair pair(ends, {}, hasty);

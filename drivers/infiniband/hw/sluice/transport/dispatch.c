@@ -49,14 +49,18 @@ struct sluice_qp *sluice_qp_find(struct sluice_device *dev, u32 qpn)
 	return qp && qp->dev == dev ? qp : NULL;
 }
 
-/* Is a QP of this host, on any device, in the middle of sending to @qp? */
+/* Is a QP of this host, on any device, in the middle of getting requests to @qp? */
 bool sluice_qp_peer_is_sending(const struct sluice_qp *qp)
 {
 	const struct sluice_qp *peer;
 
 	guard(rcu)();
 	peer = xa_load(&qps, qp->attr.dest_qpn);
-	return peer && READ_ONCE(peer->attr.dest_qpn) == qp->qpn && READ_ONCE(peer->sq.owned);
+	if (!peer || READ_ONCE(peer->attr.dest_qpn) != qp->qpn)
+		return false;
+
+	/* What it sent from a softirq is received only after it has let go of its queue. */
+	return READ_ONCE(peer->sq.owned) || sluice_order_pending(&peer->flow.order[false]);
 }
 
 /* May sleep between two QPs. Each is visited under RCU. */
