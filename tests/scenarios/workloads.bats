@@ -116,18 +116,18 @@ fabric() {
 	fabric dgram "$GUEST_DEVICE-dgram" 1024
 }
 
-# with_paging COMMAND...: it must take a page fault.
+# with_paging COMMAND...: it must have pages brought in. An MR's own count goes with the MR.
 with_paging() {
-	local watcher
+	local tracing=/sys/kernel/debug/tracing
 
-	eventually has_page_faults 3>&- &
-	watcher=$!
+	# shellcheck disable=SC2016 # the kernel's variable
+	echo 'r:fetch sluice_paged_fetch pages=$retval:s64' >"$tracing/kprobe_events"
+	: >"$tracing/trace"
+	echo 1 >"$tracing/events/kprobes/enable"
 	"$@"
-	wait "$watcher"
-}
-
-has_page_faults() {
-	matches "$(rdma statistic show mr)" 'page_(faults|prefetch) [1-9]'
+	echo 0 >"$tracing/events/kprobes/enable"
+	grep -q ' fetch: .* pages=[1-9]' "$tracing/trace"
+	: >"$tracing/kprobe_events"
 }
 
 @test "libfabric and UCX with on-demand paging" {
