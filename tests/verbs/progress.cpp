@@ -138,7 +138,8 @@ TEST_P(RealTime, WritesOvertakeAStrictReadWhoeverSendsThem)
 
     set_strict("1");
 
-    const Pair pair(ends);
+    // Without a timeout nothing is taken for lost, so the window stays wide enough for the chain.
+    const Pair pair(ends, {}, {.timeout = 0});
     const Buffer mine = blank(), theirs = far.blank();
     std::vector<Send> chain{Send::read(0, {mine.sge(0, 8)}, theirs.remote())};
 

@@ -54,13 +54,18 @@ bool sluice_qp_peer_is_sending(const struct sluice_qp *qp)
 {
 	const struct sluice_qp *peer;
 
+	lockdep_assert_held(&qp->responder.lock);
 	guard(rcu)();
 	peer = xa_load(&qps, qp->attr.dest_qpn);
 	if (!peer || READ_ONCE(peer->attr.dest_qpn) != qp->qpn)
 		return false;
+	if (READ_ONCE(peer->sq.owned))
+		return true;
 
-	/* What it sent from a softirq is received only after it has let go of its queue. */
-	return READ_ONCE(peer->sq.owned) || sluice_order_pending(&peer->flow.order[false]);
+	/* What it sent from a softirq is received later. Repeats could go on for ever. */
+	return !qp->responder.nak_sent &&
+	       ((READ_ONCE(peer->sq.sent_psn) - qp->responder.psn) & SLUICE_PSN_MASK) &&
+	       sluice_order_pending(&peer->flow.order[false]);
 }
 
 /* May sleep between two QPs. Each is visited under RCU. */
