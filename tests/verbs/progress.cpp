@@ -130,14 +130,8 @@ TEST_P(RealTime, APollerGetsItsLongReads)
 // What a timer has sent is received only afterwards, and a tick may fall between any two packets.
 TEST_P(RealTime, WritesOvertakeAStrictReadWhoeverSendsThem)
 {
-    const auto set_strict = [&](const char *value) {
-        for (const Node *node : nodes)
-            write_file(node->sysfs + "/sluice/strict", value);
-    };
-    const Finally restore([&] { set_strict("0"); });
-
-    set_strict("1");
-
+    const Switch strict(sysfs + "/sluice/strict", true);
+    const Switch far_strict(far.sysfs + "/sluice/strict", true);
     // Without a timeout nothing is taken for lost, so the window stays wide enough for the chain.
     const Pair pair(ends, {}, {.timeout = 0});
     const Buffer mine = blank(), theirs = far.blank();

@@ -62,6 +62,20 @@ private:
     int fd_;
 };
 
+// Holds one of the device's switches for as long as it lives.
+class Switch
+{
+public:
+    Switch(const std::string &path, bool on)
+        : restore_([path, old = read_file(path)] { write_file(path, old); })
+    {
+        write_file(path, on ? "1" : "0");
+    }
+
+private:
+    Finally restore_;
+};
+
 } // namespace sluice::test
 
 #endif
