@@ -145,7 +145,7 @@ static void route_to_self(struct rig *rig, struct rdma_ah_attr *route)
 	rdma_put_gid_attr(source);
 }
 
-static void connect_qp(struct rig *rig, struct ib_qp *qp, u32 peer)
+void rig_connect_qp(struct rig *rig, struct ib_qp *qp, u32 peer)
 {
 	static const int masks[] = {
 		[IB_QPS_INIT] = IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS,
@@ -180,8 +180,8 @@ struct rig_pair rig_connect(struct rig *rig, struct ib_cq *cq_a, struct ib_cq *c
 
 	pair.a = create_qp(rig, cq_a, NULL, depth);
 	pair.b = create_qp(rig, cq_b, srq, depth);
-	connect_qp(rig, pair.a, pair.b->qp_num);
-	connect_qp(rig, pair.b, pair.a->qp_num);
+	rig_connect_qp(rig, pair.a, pair.b->qp_num);
+	rig_connect_qp(rig, pair.b, pair.a->qp_num);
 	return pair;
 }
 

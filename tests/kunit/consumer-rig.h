@@ -78,6 +78,8 @@ struct ib_srq *rig_srq(struct rig *rig, u32 depth);
 /* Each QP completes all its work on one CQ. Only @b uses @srq, which may be NULL. */
 struct rig_pair rig_connect(struct rig *rig, struct ib_cq *cq_a, struct ib_cq *cq_b,
 			    struct ib_srq *srq, u32 depth);
+/* From RESET to RTS. */
+void rig_connect_qp(struct rig *rig, struct ib_qp *qp, u32 peer);
 void rig_move(struct rig *rig, struct ib_qp *qp, enum ib_qp_state state);
 void rig_destroy_qp(struct rig *rig, struct ib_qp *qp);
 /* Zeroed memory, by the PD's local key. */

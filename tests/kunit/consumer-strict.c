@@ -2,7 +2,9 @@
 /* A kernel consumer in strict mode. */
 #include "consumer-rig.h"
 #include "device.h"
-#include "strict/findings.h"
+#include "strict/strict.h"
+#include "transport/dispatch.h"
+#include "verbs/qp.h"
 
 static struct rig_pair connect_strictly(struct rig *rig, struct ib_cq *cq, u32 depth)
 {
@@ -55,6 +57,98 @@ static void a_post_with_irqs_off_is_done_and_drained(struct kunit *test)
 	rig_expect(rig, 1, IB_WC_WR_FLUSH_ERR);
 }
 
+static void let_go_of_queue(void *sender)
+{
+	struct sluice_qp *qp = sender;
+
+	guard(spinlock_bh)(&qp->sq.lock);
+	WRITE_ONCE(qp->sq.owned, false);
+}
+
+static bool take_idle_queue(struct sluice_qp *qp)
+{
+	guard(spinlock_bh)(&qp->sq.lock);
+	if (qp->sq.owned || sluice_order_pending(&qp->flow.order[false]))
+		return false;
+
+	WRITE_ONCE(qp->sq.owned, true);
+	return true;
+}
+
+/* Until the case ends, @qp looks like one that is never done with sending. */
+static void feign_sending(struct rig *rig, struct sluice_qp *qp)
+{
+	rig_await(rig, take_idle_queue(qp));
+	KUNIT_ASSERT_EQ(rig->test, kunit_add_action_or_reset(rig->test, let_go_of_queue, qp), 0);
+}
+
+/* An empty READ, with the connection's first PSN. */
+static void receive_read(struct sluice_qp *qp)
+{
+	struct sluice_cursor nothing = sluice_cursor_flat(NULL);
+	struct sluice_burst read = {
+		.path = &qp->attr.path,
+		.payload = &nothing,
+		.service = qp->service,
+		.op = SLUICE_OP_READ,
+		.flags = SLUICE_BURST_ONLY,
+		.pkey = sluice_qp_pkey(qp),
+		.qpn = qp->qpn,
+		.packets = 1,
+		.mtu = qp->attr.mtu,
+	};
+
+	guard(rcu)();
+	local_bh_disable();
+	sluice_qp_receive(qp, &read);
+	local_bh_enable();
+}
+
+static bool has_answered(struct sluice_qp *qp)
+{
+	guard(spinlock_bh)(&qp->responder.lock);
+	return qp->responder.msn && !qp->responder.unsent_replies;
+}
+
+static void a_read_waits_for_its_sender_until_it_is_repeated(struct kunit *test)
+{
+	struct ib_rdma_wr read = {
+		.wr = { .opcode = IB_WR_RDMA_READ, .send_flags = IB_SEND_SIGNALED },
+	};
+	struct rig *rig = test->priv;
+	struct sluice_qp *a, *b;
+	struct rig_pair pair;
+
+	rig->timeout = 0;
+	pair = connect_strictly(rig, rig_cq(rig, 8, IB_POLL_SOFTIRQ), 4);
+	a = to_sluice_qp(pair.a);
+	b = to_sluice_qp(pair.b);
+
+	/* The real request is lost, so that the case can choose when its copies come. */
+	rig_move(rig, pair.b, IB_QPS_RESET);
+	KUNIT_ASSERT_EQ(test, rig_post(rig, pair.a, 0, &read.wr), 0);
+	rig_await(rig, READ_ONCE(a->sq.sent_psn));
+	feign_sending(rig, a);
+	rig_connect_qp(rig, pair.b, pair.a->qp_num);
+
+	receive_read(b);
+	rig_await(rig, atomic_read(&b->strict->ticks) > 10 || has_answered(b));
+	KUNIT_ASSERT_FALSE(test, has_answered(b));
+	receive_read(b);
+	rig_expect(rig, 0, IB_WC_SUCCESS);
+}
+
+/* The READ is from another host, whose QP has the number of a busy one here. */
+static void a_read_waits_for_no_other_sender(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rig_pair pair = connect_strictly(rig, rig_cq(rig, 8, IB_POLL_SOFTIRQ), 4);
+
+	feign_sending(rig, to_sluice_qp(pair.a));
+	receive_read(to_sluice_qp(pair.b));
+	rig_await(rig, has_answered(to_sluice_qp(pair.b)));
+}
+
 static void kinds_are_named_as_users_type_them(struct kunit *test)
 {
 	static const char *const wrong[] = {
@@ -74,6 +168,8 @@ static void kinds_are_named_as_users_type_them(struct kunit *test)
 static struct kunit_case consumer_strict_cases[] = {
 	KUNIT_CASE_PARAM(a_slot_comes_back_with_a_polled_completion, rig_links),
 	KUNIT_CASE_PARAM(a_post_with_irqs_off_is_done_and_drained, rig_links),
+	KUNIT_CASE_PARAM(a_read_waits_for_its_sender_until_it_is_repeated, rig_links),
+	KUNIT_CASE_PARAM(a_read_waits_for_no_other_sender, rig_links),
 	KUNIT_CASE_PARAM(kinds_are_named_as_users_type_them, rig_links),
 	{}
 };

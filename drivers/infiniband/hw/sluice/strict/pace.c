@@ -11,6 +11,7 @@
 
 #include "strict/strict.h"
 #include "transport/dispatch.h"
+#include "transport/psn.h"
 #include "transport/responder.h"
 
 enum {
@@ -238,6 +239,17 @@ bool sluice_strict_holds_completion(struct sluice_qp *qp)
 	return true;
 }
 
+/* A peer that repeats itself would seem to be sending until its retries had run out. */
+void sluice_strict_note_request(struct sluice_qp *qp, const struct sluice_burst *burst)
+{
+	const struct sluice_responder *responder = &qp->responder;
+
+	lockdep_assert_held(&responder->lock);
+	if (!responder->unsent_replies ||
+	    sluice_psn_before(sluice_psn_widen(burst->psn, responder->psn), responder->psn))
+		qp->strict->urged = responder->msn;
+}
+
 /* The requests behind a READ are executed while its answer waits, and so overtake it. */
 bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply *reply)
 {
@@ -247,7 +259,8 @@ bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply 
 		return false;
 	/* A tick may fall between two requests that were released together. */
 	if ((s32)(reply->msn - READ_ONCE(strict->answerable)) <= 0 &&
-	    !sluice_qp_peer_is_sending(qp))
+	    ((s32)(reply->msn - strict->urged) <= 0 ||
+	     !sluice_qp_peer_is_sending(qp, reply->psn + reply->next)))
 		return false;
 
 	start_timer(strict);

@@ -38,6 +38,7 @@ struct sluice_feeder {
  * @due: the timer has ticked
  * @hurried: nothing is held back while this is not 0
  * @answerable: the MSN up to which READs may be answered
+ * @urged: the MSN up to which they do not wait for the peer to stop sending
  * @heard: @qp->sq.next when the peer last sent more than an ACK
  * @polled: of a kernel QP: count of WQEs whose slots are free again
  * @seen: count of WQEs that have been looked at. All from here on is under the send side's lock.
@@ -64,6 +65,7 @@ struct sluice_strict {
 	int due;
 	atomic_t hurried;
 	u32 answerable;
+	u32 urged;
 	u32 heard;
 	u32 polled;
 	u32 seen;

@@ -49,23 +49,24 @@ struct sluice_qp *sluice_qp_find(struct sluice_device *dev, u32 qpn)
 	return qp && qp->dev == dev ? qp : NULL;
 }
 
-/* Is a QP of this host, on any device, in the middle of getting requests to @qp? */
-bool sluice_qp_peer_is_sending(const struct sluice_qp *qp)
+/* Is the QP that waits for @qp to answer @psn one of this host, and has it more on the way? */
+bool sluice_qp_peer_is_sending(const struct sluice_qp *qp, u32 psn)
 {
 	const struct sluice_qp *peer;
+	u32 acked;
 
-	lockdep_assert_held(&qp->responder.lock);
 	guard(rcu)();
 	peer = xa_load(&qps, qp->attr.dest_qpn);
 	if (!peer || READ_ONCE(peer->attr.dest_qpn) != qp->qpn)
 		return false;
-	if (READ_ONCE(peer->sq.owned))
-		return true;
 
-	/* What it sent from a softirq is received later. Repeats could go on for ever. */
-	return !qp->responder.nak_sent &&
-	       ((READ_ONCE(peer->sq.sent_psn) - qp->responder.psn) & SLUICE_PSN_MASK) &&
-	       sluice_order_pending(&peer->flow.order[false]);
+	/* Other hosts give out the same QP numbers. */
+	acked = READ_ONCE(peer->sq.acked_psn);
+	if (((psn - acked) & SLUICE_PSN_MASK) >= READ_ONCE(peer->sq.sent_psn) - acked)
+		return false;
+
+	/* What it sent from a softirq is received only after it has let go of its queue. */
+	return READ_ONCE(peer->sq.owned) || sluice_order_pending(&peer->flow.order[false]);
 }
 
 /* May sleep between two QPs. Each is visited under RCU. */

@@ -267,8 +267,10 @@ void sluice_responder_receive(struct sluice_qp *qp, struct sluice_burst *burst)
 {
 	u32 end = burst->payload->beyond + burst->length;
 
-	if (sluice_qp_is_strict(qp))
+	if (sluice_qp_is_strict(qp)) {
 		sluice_strict_hear(qp, burst);
+		sluice_strict_note_request(qp, burst);
+	}
 	if (unlikely(sluice_parking_in_use(&qp->responder.parking)) && holds_back(qp, burst))
 		return;
 

@@ -11,6 +11,7 @@ void sluice_strict_reset(struct sluice_qp *qp);
 /* Under the lock of the side in question. */
 u32 sluice_strict_startable(struct sluice_qp *qp);
 bool sluice_strict_holds_completion(struct sluice_qp *qp);
+void sluice_strict_note_request(struct sluice_qp *qp, const struct sluice_burst *burst);
 bool sluice_strict_holds_answer(struct sluice_qp *qp, const struct sluice_reply *reply);
 void sluice_strict_hear(struct sluice_qp *qp, const struct sluice_burst *burst);
 void sluice_strict_check_start(struct sluice_qp *qp);
