@@ -5,8 +5,6 @@
 
 load helpers
 
-TRACING=/sys/kernel/debug/tracing
-
 setup() {
 	use_device
 	target_start "$GUEST_ADDR" idle_timeout=1
@@ -18,19 +16,14 @@ teardown() {
 
 @test "fio verifies I/O, with remote invalidation and an RNR timer of 0.64 ms" {
 	modprobe nvme-rdma
-	cat >"$TRACING/kprobe_events" <<-'END'
-		p:response nvme_rdma_recv_done
-		p:invalidation nvme_rdma_inv_rkey_done
-		p:timer rdma_set_min_rnr_timer code=$arg2:u8
-	END
-	echo 1 >"$TRACING/events/kprobes/enable"
+	probes_start "p:response nvme_rdma_recv_done" "p:invalidation nvme_rdma_inv_rkey_done" \
+		"p:timer rdma_set_min_rnr_timer code=\$arg2:u8"
 	nvme_connect "$GUEST_ADDR"
 	equal "$(grep -c ' timer: .* code=12$' "$TRACING/trace")" $(($(nproc) + 1))
 	fio_verify "$NVME_DISK"
-	echo 0 >"$TRACING/events/kprobes/enable"
 	# The host never had to invalidate a key itself.
 	matches "$(<"$TRACING/kprobe_profile")" 'response +[1-9][0-9]{2,} .*invalidation +0 '
-	: >"$TRACING/kprobe_events"
+	probes_stop
 }
 
 @test "resets leave the pool whole, and a port with PI is refused" {

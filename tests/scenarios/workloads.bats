@@ -118,16 +118,10 @@ fabric() {
 
 # with_paging COMMAND...: it must have pages brought in. An MR's own count goes with the MR.
 with_paging() {
-	local tracing=/sys/kernel/debug/tracing
-
-	# shellcheck disable=SC2016 # the kernel's variable
-	echo 'r:fetch sluice_paged_fetch pages=$retval:s64' >"$tracing/kprobe_events"
-	: >"$tracing/trace"
-	echo 1 >"$tracing/events/kprobes/enable"
+	probes_start "r:fetch sluice_paged_fetch pages=\$retval:s64"
 	"$@"
-	echo 0 >"$tracing/events/kprobes/enable"
-	grep -q ' fetch: .* pages=[1-9]' "$tracing/trace"
-	: >"$tracing/kprobe_events"
+	grep -q ' fetch: .* pages=[1-9]' "$TRACING/trace"
+	probes_stop
 }
 
 @test "libfabric and UCX with on-demand paging" {
