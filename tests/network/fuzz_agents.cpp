@@ -208,7 +208,10 @@ private:
         if (status == mad::bad_value)
             dice_.reach("bad values");
         if (!sets && attribute == mad::port_info && lacks_key && protection()) {
-            require(get(data_of(response), info::key, 8) != cable_.mkey, "the M_Key is hidden");
+            // A refusal returns the request's own data, which may hold the key.
+            require(status ? data_of(response) == data_of(request)
+                           : get(data_of(response), info::key, 8) == 0,
+                    "the M_Key is hidden");
             dice_.reach("hidden M_Keys");
         }
     }
