@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <gtest/gtest.h>
 
+#include <functional>
+
 #include "lab.h"
 
 namespace sluice_switch
@@ -35,6 +37,27 @@ struct SubnetAgent : testing::Test, Lab {
         const auto answer = with_key(IB_MAD_METHOD_GET, key);
 
         return answer ? answer->mad.attribute().get64(IB_PORT_MKEY_F) : -1;
+    }
+
+    bool changed() { return get({}, IB_ATTR_SWITCH_INFO).get(IB_SW_STATE_CHANGE_F); }
+
+    void clear_change(const Path &path = {})
+    {
+        set(path, IB_ATTR_SWITCH_INFO, 0, with({}, {{IB_SW_STATE_CHANGE_F, 1}}));
+    }
+
+    // As OpenSM's sweep goes: it looks, clears what has changed, and then gives out addresses.
+    void sweep(const std::function<void()> &meanwhile = [] {})
+    {
+        const std::initializer_list<Path> switches{{}, {1}, {2}};
+
+        node(manager);
+        for (const Path &path : switches)
+            get(path, IB_ATTR_SWITCH_INFO);
+        meanwhile();
+        for (const Path &path : switches)
+            clear_change(path);
+        bring_up();
     }
 
     Attribute settings;
@@ -118,20 +141,41 @@ TEST_F(SubnetAgent, ALinkIsDownWhileEitherEndIsDisabled)
 
 TEST_F(SubnetAgent, NotesAChangeUntilTheManagerClearsIt)
 {
-    const auto changed = [&] { return get({}, IB_ATTR_SWITCH_INFO).get(IB_SW_STATE_CHANGE_F); };
-
     set({}, IB_ATTR_SWITCH_INFO, 0, {});
     EXPECT_TRUE(changed());
-    set({}, IB_ATTR_SWITCH_INFO, 0, with({}, {{IB_SW_STATE_CHANGE_F, 1}}));
+    clear_change();
     activate({});
     EXPECT_FALSE(changed());
     node({0, 7});
     EXPECT_TRUE(changed());
 }
 
+// The Set may belong to a sweep that began before the switch restarted.
+TEST_F(SubnetAgent, KeepsAChangeThatNobodyHasRead)
+{
+    clear_change();
+    EXPECT_TRUE(changed());
+    node({0, 7});
+    clear_change();
+    EXPECT_TRUE(changed());
+    clear_change();
+    EXPECT_FALSE(changed());
+}
+
+TEST_F(SubnetAgent, ALinkThatComesUpDuringTheFirstSweepRaisesATrap)
+{
+    sweep([&] { node({1, 7}); });
+    fabric.tick(Time(1s));
+
+    const Letter trap = letter_at(manager).value_or(Letter{});
+
+    EXPECT_EQ(trap.mad.get(IB_MAD_METHOD_F), IB_MAD_METHOD_TRAP);
+    EXPECT_EQ(trap.mad.attribute().get(IB_NOTICE_DATA_LID_F), 11U);
+}
+
 TEST_F(SubnetAgent, RepeatsATrapUntilItIsRepressed)
 {
-    bring_up();
+    sweep();
     fabric.tick(Time(1s));
     EXPECT_TRUE(node(manager).take().empty());
 

@@ -73,11 +73,8 @@ void set_link(Port &port, bool up)
     port.state = up ? PortState::init : PortState::down;
     port.counters.link_downs += !up;
     self.port_state_changed = true;
-    // A manager finds what happened before its time by itself.
-    if (self.manager_lid) {
-        self.trap_serial++;
-        self.trap_due = Time::min();
-    }
+    self.change_unread = true;
+    raise_link_trap(self);
 }
 
 Fabric::Fabric(const Topology &topology)

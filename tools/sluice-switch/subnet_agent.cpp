@@ -2,6 +2,7 @@
 #include "subnet_agent.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sluice_switch
 {
@@ -92,9 +93,12 @@ uint16_t switch_info(Request &request)
     if (request.is_set && !refused) {
         self.top_lid = top_lid;
         self.lifetime = request.given.get(IB_SW_LIFE_TIME_F);
+        // OpenSM clears the bit after it has looked at the ports, and would miss a change between.
         if (request.given.get(IB_SW_STATE_CHANGE_F))
-            self.port_state_changed = false;
+            self.port_state_changed = self.change_unread;
     }
+    if (!request.is_set)
+        self.change_unread = false;
 
     info.set(IB_SW_LINEAR_FDB_CAP_F, first_multicast_lid);
     info.set(IB_SW_MCAST_FDB_CAP_F, Switch::multicast_lids);
@@ -122,7 +126,9 @@ uint16_t set_addresses(Switch &self, const Attribute &given)
         return bad_value;
 
     self.lid = given.get(IB_PORT_LID_F);
-    self.manager_lid = given.get(IB_PORT_SMLID_F);
+    // No trap could tell of a change during the first sweep.
+    if (!std::exchange(self.manager_lid, given.get(IB_PORT_SMLID_F)) && self.port_state_changed)
+        raise_link_trap(self);
     self.manager_level = given.get(IB_PORT_SMSL_F);
     self.guard.key = given.get64(IB_PORT_MKEY_F);
     self.guard.protection = given.get(IB_PORT_MKEY_PROT_BITS_F);
@@ -350,6 +356,14 @@ SmpOutcome answer_smp(Port &arrival, Mad &smp, Time now)
                                                  : uint16_t{IB_MAD_STS_BAD_BASE_VER_OR_CLASS});
     smp.set_attribute(request.answer);
     return {true, request.retrain};
+}
+
+void raise_link_trap(Switch &self)
+{
+    if (self.manager_lid) {
+        self.trap_serial++;
+        self.trap_due = Time::min();
+    }
 }
 
 Letter link_trap(const Switch &self)

@@ -22,5 +22,7 @@ SmpOutcome answer_smp(Port &arrival, Mad &smp, Time now);
 
 // Trap 128: a link of the switch has gone up or down.
 Letter link_trap(const Switch &self);
+// Make that trap due, if there is a manager to take it.
+void raise_link_trap(Switch &self);
 
 } // namespace sluice_switch

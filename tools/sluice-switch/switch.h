@@ -102,6 +102,8 @@ struct Switch {
     ManagementKey guard;
     uint8_t lifetime = 0;
     bool port_state_changed = false;
+    // A link has changed since SwitchInfo was last read.
+    bool change_unread = false;
 
     // The trap that the manager has not yet repressed: its number, and when it is next sent.
     uint32_t trap_serial = 0;
