@@ -46,6 +46,11 @@ fabric_works() {
 	nodes_are 2 ACTIVE
 }
 
+fabric_explain() {
+	iblinkinfo -C node2
+	tail -n 20 /run/opensm.log /run/switch.log
+}
+
 fabric_replug() {
 	opensm_stop
 	add_ports

@@ -17,7 +17,9 @@ start_target() {
 stop_target() {
 	nvme_disconnect
 	nvme_unexport
-	rmmod "${TARGETS[0]}"
+	# nvmet-rdma may execute a command in a CM handler. Lockdep would remember that lock order
+	# for as long as nvmet is loaded, and hold it against the next transport.
+	rmmod "${TARGETS[0]}" nvmet
 }
 
 # The host deletes a controller whose device goes, and otherwise reconnects by itself.
@@ -56,6 +58,10 @@ fabric_start() {
 	echo "the NVMe target is up"
 	start_iser
 	echo "the iSER session is up"
+}
+
+fabric_explain() {
+	grep . /sys/class/nvme-fabrics/ctl/nvme*/state
 }
 
 # Each unplug meets the other NVMe target than the one before.

@@ -24,6 +24,8 @@ pause() {
 recover() {
 	eventually fabric_works
 	loads_progress
+	# Lockdep checks nothing after its first report, so there is no use in going on.
+	[[ ! -e /proc/lockdep_stats ]] || grep -q 'debug_locks: *1' /proc/lockdep_stats
 }
 
 # cause COUNT NAME...: that many faults, drawn from the names.
@@ -82,6 +84,7 @@ explain() {
 	echo "the soak failed after $faults faults, in ${FUNCNAME[*]:1}"
 	echo "the last round had: ${history[*]}"
 	rdma resource show qp
+	fabric_explain || true
 	dmesg | tail -n 60
 	kill "${LOAD_SUPERVISORS[@]}" 2>/dev/null
 } >&"$errors" 2>&1
