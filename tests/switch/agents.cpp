@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <gtest/gtest.h>
-
-#include <functional>
+#include <gmock/gmock.h>
 
 #include "lab.h"
 
@@ -41,23 +39,23 @@ struct SubnetAgent : testing::Test, Lab {
 
     bool changed() { return get({}, IB_ATTR_SWITCH_INFO).get(IB_SW_STATE_CHANGE_F); }
 
-    void clear_change(const Path &path = {})
-    {
-        set(path, IB_ATTR_SWITCH_INFO, 0, with({}, {{IB_SW_STATE_CHANGE_F, 1}}));
-    }
+    void clear_change() { set({}, IB_ATTR_SWITCH_INFO, 0, with({}, {{IB_SW_STATE_CHANGE_F, 1}})); }
 
-    // As OpenSM's sweep goes: it looks, clears what has changed, and then gives out addresses.
-    void sweep(const std::function<void()> &meanwhile = [] {})
+    // Returns the LIDs that they came from.
+    std::vector<unsigned> repress_traps(Time now)
     {
-        const std::initializer_list<Path> switches{{}, {1}, {2}};
+        std::vector<unsigned> lids;
 
-        node(manager);
-        for (const Path &path : switches)
-            get(path, IB_ATTR_SWITCH_INFO);
-        meanwhile();
-        for (const Path &path : switches)
-            clear_change(path);
-        bring_up();
+        fabric.tick(now);
+        for (const Datagram &datagram : node(manager).take()) {
+            Letter trap = read_letter(read_packet(datagram).value_or(Packet{})).value_or(Letter{});
+
+            lids.push_back(trap.mad.attribute().get(IB_NOTICE_DATA_LID_F));
+            trap.turn_around();
+            trap.mad.set(IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP_REPRESS);
+            EXPECT_FALSE(exchange(trap));
+        }
+        return lids;
     }
 
     Attribute settings;
@@ -162,22 +160,19 @@ TEST_F(SubnetAgent, KeepsAChangeThatNobodyHasRead)
     EXPECT_FALSE(changed());
 }
 
-TEST_F(SubnetAgent, ALinkThatComesUpDuringTheFirstSweepRaisesATrap)
+// Its sweep may have seen a port before the link changed.
+TEST_F(SubnetAgent, AFirstManagerGetsOneTrapFromEachSwitch)
 {
-    sweep([&] { node({1, 7}); });
-    fabric.tick(Time(1s));
-
-    const Letter trap = letter_at(manager).value_or(Letter{});
-
-    EXPECT_EQ(trap.mad.get(IB_MAD_METHOD_F), IB_MAD_METHOD_TRAP);
-    EXPECT_EQ(trap.mad.attribute().get(IB_NOTICE_DATA_LID_F), 11U);
+    bring_up();
+    EXPECT_THAT(repress_traps(Time(1s)), testing::UnorderedElementsAre(10, 11, 12));
+    set_port({}, 0, {{IB_PORT_SMSL_F, 1}});
+    EXPECT_THAT(repress_traps(Time(5s)), testing::IsEmpty());
 }
 
 TEST_F(SubnetAgent, RepeatsATrapUntilItIsRepressed)
 {
-    sweep();
-    fabric.tick(Time(1s));
-    EXPECT_TRUE(node(manager).take().empty());
+    bring_up();
+    repress_traps(Time(1s));
 
     node({1, 7});
     fabric.tick(Time(2s));

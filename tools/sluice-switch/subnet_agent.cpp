@@ -126,8 +126,8 @@ uint16_t set_addresses(Switch &self, const Attribute &given)
         return bad_value;
 
     self.lid = given.get(IB_PORT_LID_F);
-    // No trap could tell of a change during the first sweep.
-    if (!std::exchange(self.manager_lid, given.get(IB_PORT_SMLID_F)) && self.port_state_changed)
+    // Links may have changed since this sweep began, even the manager's own, with nobody to tell.
+    if (!std::exchange(self.manager_lid, given.get(IB_PORT_SMLID_F)))
         raise_link_trap(self);
     self.manager_level = given.get(IB_PORT_SMSL_F);
     self.guard.key = given.get64(IB_PORT_MKEY_F);
