@@ -51,11 +51,16 @@ struct SubnetAgent : testing::Test, Lab {
             Letter trap = read_letter(read_packet(datagram).value_or(Packet{})).value_or(Letter{});
 
             lids.push_back(trap.mad.attribute().get(IB_NOTICE_DATA_LID_F));
-            trap.turn_around();
-            trap.mad.set(IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP_REPRESS);
-            EXPECT_FALSE(exchange(trap));
+            repress(trap);
         }
         return lids;
+    }
+
+    void repress(Letter trap)
+    {
+        trap.turn_around();
+        trap.mad.set(IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP_REPRESS);
+        EXPECT_FALSE(exchange(trap));
     }
 
     Attribute settings;
@@ -186,10 +191,8 @@ TEST_F(SubnetAgent, RepeatsATrapUntilItIsRepressed)
     EXPECT_FALSE(letter_at(manager));
 
     // Repressing one trap does not hide the next change.
-    trap.turn_around();
-    trap.mad.set(IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP_REPRESS);
     node({1, 8});
-    EXPECT_FALSE(exchange(trap));
+    repress(trap);
     for (const auto now : {3s, 4s}) {
         fabric.tick(Time(now));
         trap.mad = letter_at(manager).value_or(Letter{}).mad;
