@@ -25,7 +25,10 @@ recover() {
 	eventually fabric_works
 	loads_progress
 	# Lockdep checks nothing after its first report, so there is no use in going on.
-	[[ ! -e /proc/lockdep_stats ]] || grep -q 'debug_locks: *1' /proc/lockdep_stats
+	if grep -qs 'debug_locks: *0' /proc/lockdep_stats; then
+		echo "lockdep has turned itself off: see its report in the kernel's log" >&2
+		return 1
+	fi
 }
 
 # cause COUNT NAME...: that many faults, drawn from the names.
