@@ -118,6 +118,28 @@ TEST_P(ForeignAggregate, TheMessagesOfTwoQpsStayApart)
     expect_answer(answers[1], a, 2, ack);
 }
 
+TEST_P(ForeignAggregate, AnAnswerThatIsSentAgainCountsFromItsFirstNewPacket)
+{
+    std::vector<Packet> packets(5);
+
+    for (uint32_t index = 0; index < packets.size(); index++)
+        packets[index] = part(a, read_response_middle, index, index * mtu);
+    packets.front().opcode = read_response_first;
+    packets.back().opcode = read_response_last;
+    for (Packet *end : {&packets.front(), &packets.back()})
+        end->body.insert(end->body.begin(), {ack, 0, 0, 0});
+
+    connect(a, 0, 0);
+    a.post(Send::read(1, {to.sge(0, 5 * mtu)}, from.remote()));
+    ASSERT_EQ(peer.next().opcode, read_request);
+    peer.send({&packets[0], 1});
+    peer.send({&packets[1], 1});
+    EXPECT_TRUE(send_whole({packets.begin() + 1, packets.end() - 1}).empty());
+    peer.send({&packets.back(), 1});
+    a.sent.expect(1);
+    EXPECT_TRUE(same(to.bytes(0, 5 * mtu), from.bytes(0, 5 * mtu)));
+}
+
 TEST_P(ForeignAggregate, ABadIcrcInTheMiddleCostsOnlyItsOwnPacket)
 {
     const uint64_t errors = counter("icrc_errors");

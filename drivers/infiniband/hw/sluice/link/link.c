@@ -49,6 +49,16 @@ bool sluice_flow_holds_requests(const struct sluice_flow *flow)
 	return !READ_ONCE(flow->unresolved) && sluice_flow_queued(flow) > READ_ONCE(flow->replied);
 }
 
+/* Leave out the first @packets of a burst, which were accepted before. */
+void sluice_burst_trim(struct sluice_burst *burst, u32 packets)
+{
+	burst->flags &= ~SLUICE_BURST_FIRST;
+	burst->psn += packets;
+	burst->packets -= packets;
+	burst->length -= packets * burst->mtu;
+	sluice_cursor_skip(burst->payload, packets * burst->mtu);
+}
+
 /* All links end here. On a cable @burst has, or would have, @bytes. */
 void sluice_link_arrive(const struct sluice_receiver *receiver, struct sluice_burst *burst,
 			u32 bytes)

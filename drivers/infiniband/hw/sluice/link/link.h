@@ -55,6 +55,7 @@ static inline void sluice_flow_reroute(struct sluice_flow *flow)
 	dst_cache_reset_now(&flow->route);
 }
 
+void sluice_burst_trim(struct sluice_burst *burst, u32 packets);
 void sluice_link_send(struct sluice_train *train, struct sluice_burst *burst);
 
 /*

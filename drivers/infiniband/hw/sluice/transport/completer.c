@@ -274,6 +274,11 @@ static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)
 
 	if (is_nak && sluice_psn_before(psn, acked_psn) && fails_oldest(sq, psn, burst->syndrome))
 		psn = acked_psn;
+	/* Two copies of an answer need not come in the same bursts. */
+	if (unlikely(psn != acked_psn && acked_psn - psn < burst->packets)) {
+		sluice_burst_trim(burst, acked_psn - psn);
+		psn = acked_psn;
+	}
 	/* Late, repeated or invented. */
 	if (sluice_psn_before(psn, sq->acked_psn) || !sluice_psn_before(psn, sq->sent_psn))
 		return;

@@ -54,16 +54,6 @@ static enum sluice_verdict execute(struct sluice_qp *qp, struct sluice_burst *bu
 	return sluice_execute(qp, burst);
 }
 
-/* Leave out the first @packets of a burst, which were accepted before. */
-static void trim(struct sluice_burst *burst, u32 packets)
-{
-	burst->flags &= ~SLUICE_BURST_FIRST;
-	burst->psn += packets;
-	burst->packets -= packets;
-	burst->length -= packets * burst->mtu;
-	sluice_cursor_skip(burst->payload, packets * burst->mtu);
-}
-
 /* This and the next three return false if @burst has to wait for a page. */
 static bool receive_expected(struct sluice_qp *qp, struct sluice_burst *burst)
 {
@@ -125,7 +115,7 @@ static bool receive_reliable(struct sluice_qp *qp, struct sluice_burst *burst)
 			responder->ack_due = true;
 	} else {
 		if (behind)
-			trim(burst, behind);
+			sluice_burst_trim(burst, behind);
 		done = receive_expected(qp, burst);
 	}
 	if (responder->ack_due || responder->unsent_replies)
