@@ -256,11 +256,11 @@ static void receive_beyond_gap(struct sluice_qp *qp, u32 psn, u8 syndrome)
 {
 	if (fails_oldest(&qp->sq, psn, syndrome))
 		receive_nak(qp, syndrome);
-	/* The responder has failed, so it is no use asking again for one that was dropped here. */
-	else if (is_fatal(syndrome) && sluice_retry_was_unplaced(&qp->sq.retry))
-		sluice_completer_fail(qp, IB_WC_RETRY_EXC_ERR);
-	else
+	else if (!sluice_retry_made_gap(&qp->sq.retry, psn))
 		sluice_retry_lost(qp);
+	/* The responder has failed, so it is no use asking again for one that was dropped here. */
+	else if (is_fatal(syndrome))
+		sluice_completer_fail(qp, IB_WC_RETRY_EXC_ERR);
 }
 
 static void receive_reply(struct sluice_qp *qp, struct sluice_burst *burst)

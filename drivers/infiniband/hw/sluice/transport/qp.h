@@ -71,6 +71,7 @@ struct sluice_send {
  * @rnr_since: the first RNR NAK since the last progress, if they may go on for ever
  * @sample_psn: the first PSN of the burst that is being timed
  * @calm_psn: congestion marks are not heeded again before this PSN is acknowledged
+ * @doubled_psn: the end of what was in flight when an answer last met an absent page
  * @retries: timeouts and sequence NAKs since the last progress
  * @rnr_retries: RNR NAKs since the last progress
  * @silences: timeouts and probes since the last progress
@@ -100,6 +101,7 @@ struct sluice_retry {
 	ktime_t rnr_since;
 	u32 sample_psn;
 	u32 calm_psn;
+	u32 doubled_psn;
 	u8 retries;
 	u8 rnr_retries;
 	u8 silences;

@@ -141,6 +141,8 @@ void sluice_retry_progress(struct sluice_qp *qp, u32 acked_psn, u32 next_psn)
 		end_silence(sq, early || sluice_psn_before(next_psn, sq->acked_psn));
 	if (sluice_psn_before(retry->calm_psn, sq->acked_psn))
 		retry->calm_psn = sq->acked_psn;
+	if (sluice_psn_before(retry->doubled_psn, sq->acked_psn))
+		retry->doubled_psn = sq->acked_psn;
 
 	retry->retries = 0;
 	retry->rnr_retries = 0;
@@ -227,6 +229,7 @@ void sluice_retry_unplaced(struct sluice_qp *qp)
 	/* The answers behind it are no sign of loss. */
 	sq->retry.recovering = true;
 	sq->retry.went_back_at = 0;
+	sq->retry.doubled_psn = sq->sent_psn;
 }
 
 /* The oldest PSN no longer waits for a page. The timer has rested meanwhile. */
@@ -402,6 +405,7 @@ void sluice_retry_start(struct sluice_qp *qp)
 	memset_startat(retry, 0, window);
 	sluice_window_start(&retry->window, qp->attr.mtu);
 	retry->calm_psn = qp->sq.acked_psn;
+	retry->doubled_psn = qp->sq.acked_psn;
 	retry->sampled_at = jiffies - 1;
 }
 

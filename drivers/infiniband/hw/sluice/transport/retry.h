@@ -27,4 +27,13 @@ static inline bool sluice_retry_was_unplaced(const struct sluice_retry *retry)
 	return retry->recovering && !retry->went_back_at;
 }
 
+/*
+ * May a reply for @psn lie beyond an answer that was dropped here, for an absent page? That
+ * holds after progress too: a responder mixes answers to repeats with those it still owes.
+ */
+static inline bool sluice_retry_made_gap(const struct sluice_retry *retry, u32 psn)
+{
+	return sluice_retry_was_unplaced(retry) || sluice_psn_before(psn, retry->doubled_psn);
+}
+
 #endif
