@@ -10,16 +10,25 @@ setup() {
 	LINK=roce use_device
 }
 
+# Both families keep their connections, and send on them, until their module goes.
 teardown() {
 	stop_server
+	eventually rmmod "$MODULE"
+	on_peer eventually rmmod "$MODULE"
+	eventually no_connected_qp
+}
+
+no_connected_qp() {
+	[[ $(rdma resource show qp) != *'type RC'* ]]
 }
 
 # echoes rds|smc MODULE
 echoes() {
 	local program=$BATS_TEST_DIRNAME/../network/socket-echo
 
-	modprobe "$2"
-	peer modprobe "$2"
+	MODULE=$2
+	modprobe "$MODULE"
+	peer modprobe "$MODULE"
 	peer rm -f /run/echo-ready
 	serve_at peer "$program" "$1" "$PEER_ADDR"
 	on_peer eventually test -e /run/echo-ready
