@@ -11,7 +11,7 @@ setup() {
 
 teardown() {
 	stop_server
-	[[ ! ${CAPTURE:-} ]] || kill "$CAPTURE"
+	capture_stop
 	equal "$(counter icrc_errors) $(counter malformed_packets)" '0 0'
 }
 
@@ -78,15 +78,13 @@ nvme_between() {
 @test "tshark decodes every packet sent, and scapy agrees with each IPv4 ICRC" {
 	local file=$BATS_TEST_TMPDIR/sent.pcap sent decoded
 
-	dumpcap -q -P -B 32 -i eth0 -w "$file" \
-		-f "udp port 4791 and (src $GUEST_ADDR or src $GUEST_ADDR6)" 3>&- &
-	CAPTURE=$!
-	eventually test -s "$file"
+	capture_start "$file"
 	sent=$(counter wire_tx_packets)
 	rping_between here peer "$GUEST_ADDR"
 	between here peer "$GUEST_ADDR" size-sweep
 	sent=$(($(counter wire_tx_packets) - sent))
 	eventually captured "$file" "$sent"
+	capture_stop
 
 	decoded=$(tshark -n -r "$file" -Y 'infiniband.bth && !_ws.malformed' -T fields -e ip.version)
 	at_least "$(wc -l <<<"$decoded")" "$sent"

@@ -12,21 +12,19 @@ setup() {
 
 teardown() {
 	stop_server
-	[[ ! ${CAPTURE:-} ]] || kill "$CAPTURE"
+	capture_stop
 	equal "$(counter icrc_errors) $(counter malformed_packets)" '0 0'
 }
 
 @test "tshark decodes a capture, and scapy agrees with each IPv4 ICRC" {
 	local file=$BATS_TEST_TMPDIR/sent.pcap sent
 
-	dumpcap -q -P -B 32 -i eth0 -w "$file" \
-		-f "udp port 4791 and (src $GUEST_ADDR or src $GUEST_ADDR6)" 3>&- &
-	CAPTURE=$!
-	eventually test -s "$file"
+	capture_start "$file"
 	sent=$(counter wire_tx_packets)
 	between here peer "$GUEST_ADDR" xrc-sweep
 	sent=$(($(counter wire_tx_packets) - sent))
 	eventually captured "$file" "$sent"
+	capture_stop
 
 	# It takes all that follows the BTH of XRC for one field.
 	tshark -n -r "$file" -Y '!_ws.malformed' -T fields -e ip.version -e infiniband.bth.opcode \

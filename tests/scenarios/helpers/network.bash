@@ -123,6 +123,22 @@ nvme_visit() {
 	nvme_disconnect
 }
 
+# capture_start FILE: record the RoCE packets that this guest sends.
+capture_start() {
+	dumpcap -q -P -B 32 -i eth0 -w "$1" \
+		-f "udp port 4791 and (src $GUEST_ADDR or src $GUEST_ADDR6)" 3>&- &
+	CAPTURE=$!
+	eventually test -s "$1"
+}
+
+# The file does not change afterwards, so that several readers see the same packets.
+capture_stop() {
+	[[ ${CAPTURE:-} ]] || return 0
+	kill "$CAPTURE"
+	wait "$CAPTURE"
+	CAPTURE=
+}
+
 # captured FILE COUNT
 captured() {
 	at_least "$(capinfos -Trc "$1" | cut -f 2)" "$2"
