@@ -70,7 +70,8 @@ nvme_between() {
 
 	serve_at here "${mckey[@]}" -b "$GUEST_ADDR"
 	eventually grep -q 030201EF /proc/net/igmp
-	call_from peer "${mckey[@]}" -b "$PEER_ADDR" -s
+	# It destroys its QP without waiting for its sends, so rxe's worker must have the CPU first.
+	call_from peer chrt --idle 0 "${mckey[@]}" -b "$PEER_ADDR" -s
 	carried 10000 roce
 	not grep 030201EF /proc/net/igmp
 }
