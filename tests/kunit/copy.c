@@ -104,8 +104,8 @@ static void a_copy_is_exact_at_every_distance(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(a_sum_is_the_kernels_at_every_length_and_alignment),
-	KUNIT_CASE(a_copy_is_exact_at_every_distance),
+	KUNIT_CASE_SLOW(a_sum_is_the_kernels_at_every_length_and_alignment),
+	KUNIT_CASE_SLOW(a_copy_is_exact_at_every_distance),
 	{}
 };
 
