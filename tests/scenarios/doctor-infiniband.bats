@@ -53,6 +53,7 @@ near_in_json() {
 	sluicectl inject near port-down
 	diagnosed link 'an injected fault'
 	eval "$MEND"
+	eventually ib_is near INIT
 	ibportstate -C near -D 0 1 disable
 	diagnosed link 'a manager has disabled the port'
 	eval "$MEND"

@@ -56,7 +56,7 @@ ibping_answers() {
 
 @test "port counters count, and can be reset" {
 	matches "$(perfquery -C near -x "$FAR_LID")" 'PortRcvData:\.*[1-9].*PortXmitPkts:\.*[1-9]'
-	"$BATS_TEST_DIRNAME/../infiniband/send-datagram" 203.0.113.1 203.0.113.2 "$FAR_LID" icrc
+	counts icrc icrc_errors
 	matches "$(perfquery -C near -r "$FAR_LID")" 'PortRcvErrors:\.*1[^0-9]'
 	equal "$(ib_read far counters/port_rcv_errors)" 0
 }

@@ -87,8 +87,7 @@ has_dropped_more_than() {
 }
 
 @test "a link is removed under TCP in connected mode and NVMe, and a new one works" {
-	ipoib_mode connected 65520
-	on_peer ipoib_mode connected 65520
+	ipoib_connect
 	works
 	on_peer nvme_load_target
 	on_peer nvme_export 10.1.0.2

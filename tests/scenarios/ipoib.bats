@@ -97,8 +97,7 @@ both_hear() {
 }
 
 @test "TCP carries verified data in connected mode, also in the fragments of a small MTU" {
-	ipoib_mode connected 65520
-	on_peer ipoib_mode connected 65520
+	ipoib_connect
 	eventually reaches 10.1.0.2 -M 'do' -s 65492
 	tcp_carries 10.1.0.2
 	matches "$(rdma resource show qp link mesh0/1 type RC)" 'state RTS.*ib_ipoib'

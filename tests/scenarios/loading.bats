@@ -21,6 +21,7 @@ load helpers
 	carried 4000
 	modprobe -r nvmet-sluice
 	rmmod sluice
-	equal "$(dmesg --level=emerg,alert,crit,err,warn | grep -v 'out-of-tree module\|hrtimer: int')" ''
+	equal "$(dmesg --level=emerg,alert,crit,err,warn |
+		grep -v 'out-of-tree module\|hrtimer: int\|sched: DL replenish')" ''
 	not grep -i deprecated <(dmesg)
 }

@@ -21,19 +21,24 @@ address() {
 	configure "$1" "link set $2 up" "address add 203.0.113.1/24 dev $2"
 }
 
+# The core adds the GID from a worker, after the port has become active.
+is_addressed() {
+	is_active dev1 && PORT_DIR=/sys/class/infiniband/dev1/ports/1 has_gid '.*:ffff:cb00:7101'
+}
+
 @test "a device stays when its interface moves into a pod and back, and serves it there" {
 	plug here end1 1
 	plug right end2 2
 	ip link set end1 netns pod name net1
 	address pod net1
-	eventually is_active dev1
+	eventually is_addressed
 	equal "$(at pod ls /sys/class/infiniband/dev1/device/net)" net1
 	rping_between right pod 203.0.113.2
 	ip -n pod link set net1 netns $$ name end1
 	eventually not at pod grep :12B7 /proc/net/udp
 	ip netns del pod
 	address here end1
-	eventually is_active dev1
+	eventually is_addressed
 	rping_between here right 203.0.113.1
 }
 

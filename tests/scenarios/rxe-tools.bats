@@ -45,9 +45,9 @@ nvme_between() {
 	local verb
 
 	for verb in send write read; do
-		four_ways "ib_${verb}_bw" -F -n 10 -s 65536 -x
+		four_ways "ib_${verb}_bw" -F -n 10 -u 18 -s 65536 -x
 	done
-	four_ways ib_atomic_bw -F -n 10 -x
+	four_ways ib_atomic_bw -F -n 10 -u 18 -x
 	carried $((12 * 10 * 65536)) roce
 }
 

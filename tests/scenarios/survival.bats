@@ -29,6 +29,7 @@ teardown() {
 		sleep "0.$((RANDOM % 4))$((RANDOM % 10))"
 		pids=$(pgrep -P "${LOAD_SUPERVISORS[verbs]}") || continue
 		kill -KILL "$pids"
+		eventually test ! -e "/proc/$pids"
 	done
 	loads_progress
 	loads_stop

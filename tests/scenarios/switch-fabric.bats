@@ -272,8 +272,10 @@ is_master() {
 		# The answer may take the way that the request has just cut.
 		ibportstate -C node1 "$lid" "${spine#spine}" disable || true
 		eventually smpquery -C node1 nodeinfo "$lid"
+		# The next cut must not take the packets of the sweep that rescues the traffic.
+		eventually avoids "$spine" 2 "$NODES"
+		eventually avoids "$spine" "$NODES" 2
 	done
-	eventually avoids "$spine" 2 "$NODES"
 	not switch_lid "$spine"
 	traffic_goes_on
 	equal "$(rc_qps)" "$qps"

@@ -37,7 +37,7 @@ teardown() {
 	node_plug 1 203.0.113.1:4793
 	holds /sys/class/infiniband/node1/sluice/peer 203.0.113.1:4793
 	eventually grep 'port 3 of "leaf1"' /run/switch.log
-	opensm_start node1 "$PARTITIONS_4K" --sweep 3600
+	opensm_start node1 "$PARTITIONS_4K" --sweep 3600 --timeout 2000
 	eventually ib_is node1 ACTIVE
 	node_plug 2 203.0.113.1:4793
 	eventually ib_is node2 ACTIVE

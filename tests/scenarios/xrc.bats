@@ -44,14 +44,15 @@ teardown() {
 	matches "$(rdma resource show srq)" 'type XRC'
 }
 
+# An emulated peer may stand still for longer than perftest's default timeout allows.
 @test "perftest's bandwidth and latency" {
-	local verb
+	local verb options=(-c XRC -x 1 -F -n 20 -u 18)
 
 	for verb in send write read; do
-		between "$PLACE" here "$ADDRESS" "ib_${verb}_bw" -c XRC -x 1 -F -n 20 -s 65536
-		between "$PLACE" here "$ADDRESS" "ib_${verb}_lat" -c XRC -x 1 -F -n 20 -s 64
+		between "$PLACE" here "$ADDRESS" "ib_${verb}_bw" "${options[@]}" -s 65536
+		between "$PLACE" here "$ADDRESS" "ib_${verb}_lat" "${options[@]}" -s 64
 	done
-	between "$PLACE" here "$ADDRESS" ib_atomic_bw -c XRC -x 1 -F -n 20
+	between "$PLACE" here "$ADDRESS" ib_atomic_bw "${options[@]}"
 	carried $((3 * 20 * 65536))
 }
 

@@ -26,6 +26,11 @@ holds() {
 	equal "$(<"$1")" "$2"
 }
 
+# has_ended PID: each of its threads has gone or is a zombie, so its files are closed.
+has_ended() {
+	not grep -qs '^State:.[^Z]' /proc/"$1"/task/*/status
+}
+
 # not COMMAND...: unlike '!', this fails a test.
 not() {
 	! "$@" || fail "expected to fail: $*"

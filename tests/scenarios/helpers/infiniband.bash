@@ -38,12 +38,8 @@ opensm_start() {
 opensm_stop() {
 	[[ -e /run/opensm.pid ]] || return 0
 	kill -KILL "$(</run/opensm.pid)" || true
-	eventually not opensm_runs
+	eventually has_ended "$(</run/opensm.pid)"
 	rm /run/opensm.pid
-}
-
-opensm_runs() {
-	[[ -e /proc/$(</run/opensm.pid)/exe ]]
 }
 
 # IPoIB's broadcast group as OpenSM makes it by default, and at an MTU of 4096.
@@ -62,6 +58,13 @@ ipoib_mode() {
 	echo "$1" >/sys/class/net/ib0/mode
 	[[ ! ${2:-} ]] || ip link set ib0 mtu "$2"
 	ipoib_up ib0 1
+}
+
+# Connected mode in both guests. An end that met the other in datagram mode would keep its MTU.
+ipoib_connect() {
+	peer ip link set ib0 down
+	ipoib_mode connected 65520
+	on_peer ipoib_mode connected 65520
 }
 
 # ipoib_join: in either guest of a pair, make the port mesh0 and its ib0.

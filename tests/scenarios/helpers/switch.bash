@@ -13,7 +13,7 @@ switch_start() {
 switch_stop() {
 	[[ -e /run/switch.pid ]] || return 0
 	kill "-${1:-TERM}" "$(</run/switch.pid)" || true
-	eventually not test -e "/proc/$(</run/switch.pid)/exe"
+	eventually has_ended "$(</run/switch.pid)"
 	rm /run/switch.pid /run/switch.log
 }
 
