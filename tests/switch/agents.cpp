@@ -195,11 +195,10 @@ TEST_F(SubnetAgent, RepeatsATrapUntilItIsRepressed)
     repress(trap);
     for (const auto now : {3s, 4s}) {
         fabric.tick(Time(now));
-        trap.mad = letter_at(manager).value_or(Letter{}).mad;
+        trap = letter_at(manager).value_or(Letter{});
         EXPECT_EQ(trap.mad.get(IB_MAD_METHOD_F), IB_MAD_METHOD_TRAP);
     }
-    trap.mad.set(IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP_REPRESS);
-    EXPECT_FALSE(exchange(trap));
+    repress(trap);
     fabric.tick(Time(60s));
     EXPECT_TRUE(node(manager).take().empty());
 }
