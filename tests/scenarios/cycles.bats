@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Connections that come and go must leave the kernel as they found it.
-# slow-guest:
+# slow-guest: --append slab_nomerge
 
 load helpers
 
@@ -16,13 +16,19 @@ teardown() {
 }
 
 # In KiB. It counts objects, as the slabs around them come and go. A cache knows their number once
-# it has been shrunk. Those that hold a cache of files are left out.
+# it has been shrunk. Left out is what the kernel gives back in its own time: caches of files, the
+# records of freed vmalloc areas, and workers, which idle for five minutes.
 kernel_memory() {
-	local cache reclaimable objects size bytes=0
+	local cache reclaimable objects size worker=16384 bytes
 
+	for cache in task_struct sighand_cache signal_cache; do
+		worker=$((worker + $(<"/sys/kernel/slab/$cache/object_size")))
+	done
+	bytes=$((-worker * $(pgrep -c '^kworker/')))
 	echo 2 >/proc/sys/vm/drop_caches
+	echo 1 >/sys/module/rcutree/parameters/do_rcu_barrier
 	for cache in /sys/kernel/slab/*; do
-		[[ ! -L $cache ]] || continue
+		[[ $cache != */vmap_area ]] || continue
 		read -r reclaimable <"$cache/reclaim_account"
 		((!reclaimable)) || continue
 		echo 1 >"$cache/shrink"
