@@ -15,11 +15,7 @@ teardown() {
 	stop_server
 	eventually rmmod "$MODULE"
 	on_peer eventually rmmod "$MODULE"
-	eventually no_connected_qp
-}
-
-no_connected_qp() {
-	[[ $(rdma resource show qp) != *'type RC'* ]]
+	eventually no_connections
 }
 
 # echoes rds|smc MODULE
