@@ -21,7 +21,6 @@ load helpers
 	carried 4000
 	modprobe -r nvmet-sluice
 	rmmod sluice
-	equal "$(dmesg --level=emerg,alert,crit,err,warn |
-		grep -v 'out-of-tree module\|hrtimer: int\|sched: DL replenish')" ''
+	equal "$(dmesg --level=emerg,alert,crit,err,warn | grep -v 'out-of-tree module\|hrtimer: int')" ''
 	not grep -i deprecated <(dmesg)
 }
