@@ -33,14 +33,11 @@ static struct sluice_burst cut(const struct sluice_burst *whole, u32 first, u32 
 	struct sluice_burst part = *whole;
 
 	*payload = *whole->payload;
-	sluice_cursor_skip(payload, first * whole->mtu);
 	part.payload = payload;
-	part.psn += first;
-	part.packets = end - first;
-	part.length -= first * whole->mtu;
 	if (first)
-		part.flags &= ~SLUICE_BURST_FIRST;
+		sluice_burst_trim(&part, first);
 	if (end != whole->packets) {
+		part.packets = end - first;
 		part.length = part.packets * whole->mtu;
 		part.flags &= SLUICE_BURST_FIRST;
 	}
