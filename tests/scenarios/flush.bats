@@ -10,10 +10,10 @@ setup() {
 	LIBRARY=$(scripts/rdma-core-release 56)
 }
 
-# flushes KERNEL KIND
+# flushes KERNEL KIND [GUEST_OPTION...]
 flushes() {
 	run scripts/guest --kernel "$1" --peer-driver rxe --append 'memmap=256M!1G' --timeout 900 \
-		tests/network/flushes "$LIBRARY" "$2"
+		"${@:3}" tests/network/flushes "$LIBRARY" "$2"
 	equal "$status" 0
 	matches "$output" "$2 verified"
 }
@@ -24,5 +24,5 @@ flushes() {
 }
 
 @test "to and from rxe, also at 5% loss" {
-	flushes stock rxe
+	flushes stock rxe --cpus 1
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # nvmet-sluice on a device that is not sluice.
-# guest: --driver rxe
+# guest: --driver rxe --cpus 1
 
 load helpers
 
