@@ -75,6 +75,11 @@ private:
             wanted[dice_.pick({info::lid, info::lid + 1, info::sm_lid, info::widths, info::lanes,
                                info::speeds_and_state + dice_.below(5)})] = dice_.any();
 
+        // The core repeats its queries to earlier managers. One that came back to the port could
+        // count as a P_Key violation, so their LIDs differ in a bit that no LMC covers.
+        wanted[info::lid] &= ~1;
+        wanted[info::sm_lid] |= 1;
+
         // No lease may end during a round, and no SMP from the cable could enable the port again.
         set(wanted, info::lease, dice_.pick({0, dice_.any() | 0x1000}), 2);
         if (wanted[info::physical_state] >> 4 == disabled)
