@@ -11,6 +11,36 @@ namespace sluice::test
 namespace
 {
 
+// A token bucket filter on an interface, for as long as this exists.
+class Shaper
+{
+public:
+    Shaper(const char *interface, const char *burst, const char *limit)
+        : interface_(interface), burst_(burst), limit_(limit)
+    {
+        set("add", trickle);
+    }
+
+    Shaper(const Shaper &) = delete;
+    Shaper &operator=(const Shaper &) = delete;
+    ~Shaper() { run_command({"tc", "qdisc", "del", "dev", interface_, "root"}); }
+
+    void open(const char *rate) const { set("change", rate); }
+
+private:
+    // Even a slow CPU fills the queue at this rate. A packet that waits keeps its time when the
+    // rate changes, so a lower one would only prolong the tests.
+    static constexpr const char *trickle = "100kbit";
+
+    void set(const char *verb, const char *rate) const
+    {
+        run_command({"tc", "qdisc", verb, "dev", interface_, "root", "tbf", "rate", rate, "burst",
+                     burst_, "limit", limit_});
+    }
+
+    const char *const interface_, *const burst_, *const limit_;
+};
+
 // Packets between two local addresses cross the loopback interface.
 class LocalQueue : public DeviceTest
 {
@@ -18,20 +48,10 @@ protected:
     // Any CPU may empty the queue. Were each to receive those packets too, they would be reordered.
     LocalQueue() { write_file(steering, "1"); }
 
-    ~LocalQueue() override
-    {
-        run_command({"tc", "qdisc", "del", "dev", "lo", "root"});
-        write_file(steering, "0");
-    }
-
-    static void shape(const char *limit)
-    {
-        run_command({"tc", "qdisc", "add", "dev", "lo", "root", "tbf", "rate", "20mbit", "burst",
-                     "70k", "limit", limit});
-    }
+    ~LocalQueue() override { write_file(steering, "0"); }
 
     // With no retries, a single lost packet would fail a QP.
-    void expect_slowed_without_loss() const
+    void expect_slowed_without_loss(const char *limit) const
     {
         constexpr size_t size = 400'000;
         const Pair pair(pd, {}, {.mtu = IBV_MTU_4096, .timeout = 22, .retries = 0});
@@ -39,11 +59,14 @@ protected:
         const uint64_t drops = counter("tx_drops");
 
         for (const Send &work : {Send::write(1, {from.sge()}, written.remote()),
-                                 Send::read(2, {read.sge()}, from.remote())}) {
+                                 Send::read(1, {read.sge()}, from.remote())}) {
+            const Shaper shaper("lo", "70k", limit);
             const uint64_t pauses = counter("tx_pauses");
 
-            pair.a.run(work);
-            EXPECT_GT(counter("tx_pauses"), pauses);
+            pair.a.post(work);
+            await("a full queue", [&] { return counter("tx_pauses") > pauses; });
+            shaper.open("20mbit");
+            pair.a.sent.expect(1);
         }
         EXPECT_TRUE(same(written.bytes(), from.bytes()));
         EXPECT_TRUE(same(read.bytes(), from.bytes()));
@@ -57,16 +80,14 @@ private:
 
 TEST_F(LocalQueue, AFullOneHoldsBackWritesAndReadResponses)
 {
-    shape("30k");
-    expect_slowed_without_loss();
+    expect_slowed_without_loss("30k");
 }
 
 TEST_F(LocalQueue, ATinyOneHoldsBackSinglePackets)
 {
     const Switch single_packets(sysfs + "/sluice/gso", false);
 
-    shape("10k");
-    expect_slowed_without_loss();
+    expect_slowed_without_loss("10k");
 }
 
 TEST_F(LocalQueue, OneThatNeverTakesAPacketDoesNotStallDatagrams)
@@ -75,8 +96,8 @@ TEST_F(LocalQueue, OneThatNeverTakesAPacketDoesNotStallDatagrams)
     const auto ah = create_ah(far);
     const Buffer from = filled();
     const uint64_t drops = counter("tx_drops");
+    const Shaper shaper("lo", "70k", "2k");
 
-    shape("2k");
     pair.a.run(Send::message(1, {from.sge()}).to(ah.get(), pair.b.number()));
     EXPECT_EQ(counter("tx_drops"), drops + 1);
 }
@@ -88,14 +109,12 @@ TEST_F(IpGroup, AMemberOnThisHostGetsEachDatagramOnceThoughTheQueueIsFull)
     constexpr uint64_t count = 40;
     const Buffer from = filled(1000), to = blank();
 
-    run_command({"tc", "qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "1mbit", "burst", "2k",
-                 "limit", "2k"});
-    const Finally mend([] { run_command({"tc", "qdisc", "del", "dev", "eth0", "root"}); });
     for (const Family family : {ipv4, ipv6}) {
         const ibv_gid group = parse_gid(family == ipv4 ? "::ffff:239.1.2.3" : "ff0e::1:203");
         const Pair pair(pd, {.type = IBV_QPT_UD, .depth = 2 * count});
         ibv_ah_attr address = route(group, family);
         const auto ah = own(ibv_create_ah(pd, &address));
+        const Shaper shaper("eth0", "2k", "2k");
         const uint64_t pauses = counter("tx_pauses");
 
         must(ibv_attach_mcast(pair.b.get(), &group, 0));
@@ -103,11 +122,12 @@ TEST_F(IpGroup, AMemberOnThisHostGetsEachDatagramOnceThoughTheQueueIsFull)
         pair.b.receive_all(receives(0, 2 * count, {to.sge()}));
         for (uint32_t i = 0; i < count; i++)
             pair.a.post(Send::message(i, {from.sge()}).with_imm(i).to(ah.get(), 0xffffff));
+        await("a full queue", [&] { return counter("tx_pauses") > pauses; });
+        shaper.open("1mbit");
         for (uint32_t i = 0; i < count; i++)
             ASSERT_EQ(pair.b.received.expect(i).imm_data, i);
         pair.a.sent.expect_run(0, count);
         pair.b.received.expect_empty();
-        EXPECT_GT(counter("tx_pauses"), pauses);
     }
 }
 
@@ -119,10 +139,8 @@ TEST_F(IpGroup, ADatagramThatFailsAsItWaitsDoesNotKeepTheNextFromThisHost)
     ibv_ah_attr address = route(group, ipv4);
     const auto ah = own(ibv_create_ah(pd, &address));
     auto brief = own(ibv_create_ah(pd, &address));
+    const Shaper shaper("eth0", "2k", "2k");
 
-    run_command({"tc", "qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "1mbit", "burst", "2k",
-                 "limit", "2k"});
-    const Finally mend([] { run_command({"tc", "qdisc", "del", "dev", "eth0", "root"}); });
     must(ibv_attach_mcast(pair.b.get(), &group, 0));
     const Finally leave([&] { must(ibv_detach_mcast(pair.b.get(), &group, 0)); });
     pair.b.receive_all(receives(0, 2, {to.sge()}));
